@@ -1,0 +1,1 @@
+"""Optimal transport between clouds of vectors. Nothing here knows about images."""

@@ -1,0 +1,72 @@
+"""Affine maps that carry one Gaussian onto another (Mroueh, Wasserstein Style Transfer, 2020)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..checks import choose
+from .gaussian import RIDGE, Gaussian, chunk_length, ridged
+from .linalg import diagonal, identity_like, spectral, sqrtm, trace
+
+
+def monge_matrix(source: Tensor, target: Tensor) -> Tensor:
+    """A = L^-T (L^T S_t L)^1/2 L^-1 with S_s = L L^T: the same matrix as the paper's, for one `eigh`."""
+    factor = torch.linalg.cholesky(source)
+    root = sqrtm(factor.mT @ target @ factor)
+    half = torch.linalg.solve_triangular(factor.mT, root, upper=True)
+    return torch.linalg.solve_triangular(factor, half, upper=False, left=False)
+
+
+def wct_matrix(source: Tensor, target: Tensor) -> Tensor:
+    """A = S_t^1/2 S_s^-1/2: whitening, then colouring."""
+    return sqrtm(target) @ spectral(source, torch.rsqrt)
+
+
+def adain_matrix(source: Tensor, target: Tensor) -> Tensor:
+    """WCT on the diagonals alone."""
+    return torch.diag_embed((diagonal(target) / diagonal(source)).sqrt())
+
+
+METHODS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "monge": monge_matrix,
+    "wct": wct_matrix,
+    "adain": adain_matrix,
+}
+
+
+@dataclass(frozen=True)
+class AffineMap:
+    """T(x) = end + matrix (x - start), with one map for each item of a batch, or one for all."""
+
+    matrix: Tensor
+    start: Tensor
+    end: Tensor
+
+    def __call__(self, cells: Tensor) -> Tensor:
+        """Move cells (B, N, C), in their own precision."""
+        start, end, matrix = (x.to(cells) for x in (self.start[:, None], self.end[:, None], self.matrix.mT))
+        moved = cells.new_empty(max(len(cells), len(matrix)), *cells.shape[1:])
+        length = chunk_length(moved)
+        for piece, out in zip(cells.split(length, 1), moved.split(length, 1), strict=True):
+            torch.add((piece - start) @ matrix, end, out=out)
+        return moved
+
+    def partway(self, t: Tensor) -> "AffineMap":
+        """McCann's interpolation (1 - t) x + t T(x), with t of shape (B,)."""
+        matrix = identity_like(self.matrix).lerp(self.matrix, t[:, None, None])
+        return AffineMap(matrix, self.start, self.start.lerp(self.end, t[:, None]))
+
+    def push(self, gaussian: Gaussian) -> Gaussian:
+        mean = self.end + ((gaussian.mean - self.start)[:, None] @ self.matrix.mT)[:, 0]
+        return Gaussian(mean, self.matrix @ gaussian.cov @ self.matrix.mT)
+
+    def cost(self, source: Gaussian) -> Tensor:
+        """The mean squared distance that the cells of the Gaussian it was fitted on are moved."""
+        change = self.matrix - identity_like(self.matrix)
+        return (self.end - self.start).square().sum(-1) + trace(change @ source.cov @ change.mT)
+
+
+def fit_map(source: Gaussian, target: Gaussian, method: str = "monge", ridge: float = RIDGE) -> AffineMap:
+    return AffineMap(choose(METHODS, method, "method")(*ridged([source, target], ridge)), source.mean, target.mean)

@@ -1,0 +1,98 @@
+"""Fréchet means of Gaussians. Each takes covariances (J, B, C, C) and weights (J, B, 1, 1) that sum to one."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from ..checks import choose
+from .gaussian import RIDGE, Gaussian, ridged
+from .linalg import add_to_diagonal, diagonal, from_spectrum, identity_like, spectral, sqrtm
+from .maps import monge_matrix
+
+TOLERANCE = 1e-5
+MAX_STEPS = 300
+
+logger = logging.getLogger(__name__)
+
+
+def _iterate(step: Callable[[Tensor], tuple[Tensor, Tensor]], factor: Tensor, tolerance: float) -> Tensor:
+    """Repeat `step`, which gives a better factor R of the mean R R^T and the relative size of its change."""
+    for _ in range(MAX_STEPS):
+        factor, change = step(factor)
+        if change.max() < tolerance:
+            break
+    else:
+        logger.warning("The mean of the styles was still changing by %.1e after %d steps.", change.max(), MAX_STEPS)
+    return factor @ factor.mT
+
+
+def bures(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
+    """S <- S^-1/2 (sum of w_j (S^1/2 C_j S^1/2)^1/2)^2 S^-1/2. The paper's eq. 8 lacks the square."""
+    if len(covs) == 2:
+        partway = identity_like(covs).lerp(monge_matrix(covs[0], covs[1]), weights[1])
+        return partway @ covs[0] @ partway
+
+    def step(factor: Tensor) -> tuple[Tensor, Tensor]:
+        better = torch.linalg.solve(factor.mT, (weights * sqrtm(factor.mT @ covs @ factor)).sum(0))
+        return better, torch.linalg.matrix_norm(better - factor) / torch.linalg.matrix_norm(better)
+
+    return _iterate(step, (weights * sqrtm(covs)).sum(0), tolerance)
+
+
+def fisher_rao(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
+    """S <- S^1/2 exp(eta sum of w_j log(S^-1/2 C_j S^-1/2)) S^1/2, with the step of Bini and Iannazzo.
+
+    The paper's eq. 11 lacks the weights, and its fixed step stops far short of the mean.
+    """
+
+    def whitened(factor: Tensor, matrices: Tensor) -> Tensor:
+        inverse = torch.linalg.inv(factor)
+        return inverse @ matrices @ inverse.mT
+
+    if len(covs) == 2:
+        factor = torch.linalg.cholesky(covs[0])
+        return factor @ spectral(whitened(factor, covs[1]), lambda v: v ** weights[1, :, 0]) @ factor.mT
+
+    def step(factor: Tensor) -> tuple[Tensor, Tensor]:
+        values, vectors = torch.linalg.eigh(whitened(factor, covs))
+        logs = values.log()
+        direction = (weights * from_spectrum(logs, vectors)).sum(0)
+        spread = (logs[..., -1] - logs[..., 0]).clamp_min(1e-6)[..., None, None]
+        eta = 2 / (weights * spread / (spread / 2).tanh()).sum(0)
+        change = torch.linalg.matrix_norm(direction) / covs.shape[-1] ** 0.5
+        return factor @ spectral(eta * direction / 2, torch.exp), change
+
+    return _iterate(step, spectral((weights * spectral(covs, torch.log)).sum(0) / 2, torch.exp), tolerance)
+
+
+def arithmetic(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
+    return (weights * covs).sum(0)
+
+
+def harmonic(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
+    return torch.linalg.inv((weights * torch.linalg.inv(covs)).sum(0))
+
+
+METRICS = {"bures": bures, "fisher_rao": fisher_rao, "arithmetic": arithmetic, "harmonic": harmonic}
+
+
+def frechet_mean(
+    gaussians: Sequence[Gaussian],
+    weights: Tensor,
+    metric: str = "bures",
+    ridge: float = RIDGE,
+    tolerance: float = TOLERANCE,
+) -> Gaussian:
+    """The mean under `metric`, for weights (B or 1, J) whose rows sum to one. Like its inputs, it has no ridge."""
+    solve, used = choose(METRICS, metric, "metric"), weights.any(0)
+    gaussians = [gaussian for gaussian, needed in zip(gaussians, used, strict=True) if needed]
+    if len(gaussians) == 1:
+        return gaussians[0]
+    shares = weights[:, used].T.double()[..., None]
+    covs = torch.stack(torch.broadcast_tensors(*ridged(gaussians, ridge)))
+    added = diagonal(covs[0] - gaussians[0].cov)[:, 0]
+    mean = (shares * torch.stack(torch.broadcast_tensors(*(g.mean for g in gaussians)))).sum(0)
+    cov = solve(covs, shares[..., None], tolerance)
+    return Gaussian(mean, add_to_diagonal((cov + cov.mT) / 2, -added))

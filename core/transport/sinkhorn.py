@@ -1,0 +1,70 @@
+"""Entropic transport between two clouds of uniform mass, under the squared distance."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .. import runtime
+
+# Scalings are folded into the potentials before they leave this range, so that nothing overflows or underflows.
+LARGEST_LOG_SCALING = 18
+# Smaller kernel entries cannot matter within that range, and denormal ones would slow a CPU a hundredfold.
+SMALLEST_LOG_KERNEL = -60
+MAX_STEPS = 2000
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Potentials:
+    """The plan is exp(x_i . y_j / temperature + rows_i + columns_j), with a mass of 1 in each row.
+
+    These are the dual potentials over epsilon, with the cost's squared norms folded in.
+    """
+
+    rows: Tensor
+    columns: Tensor
+    temperature: float
+    steps: int
+    error: float
+    """The L1 error of the worse marginal, for a plan of total mass 1."""
+
+
+def relative_epsilon(x: Tensor, y: Tensor, softness: float) -> float:
+    """`softness` times the median cost, so that it means the same for any features."""
+    costs = torch.cdist(x[:: 1 + len(x) // 256], y[:: 1 + len(y) // 256]).square()
+    # The median is zero when most cells are alike, as on a plain ground with a few marks.
+    spread = x.square().sum(1).mean() + y.square().sum(1).mean()
+    return softness * max(float(costs.median()), 0.05 * float(spread), 1e-12)
+
+
+def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = 1e-3) -> Potentials:
+    """The fast multiplicative iteration, on a kernel that is rebuilt whenever its scalings grow large."""
+    temperature, column_mass = epsilon / 2, len(x) / len(y)
+    kernel = (x / temperature) @ y.T
+    columns = -y.square().sum(1) / epsilon
+    rows = -kernel.add_(columns).amax(1)
+    shortfall = kernel.add_(rows[:, None]).amax(0)
+    columns -= shortfall
+    kernel.sub_(shortfall).clamp_min_(SMALLEST_LOG_KERNEL).exp_()
+    v, error, steps = torch.ones_like(columns), math.inf, 0
+    while True:
+        runtime.report()
+        u = 1 / (kernel @ v)
+        received = u @ kernel
+        error, steps = float((received * v - column_mass).abs().sum()) / len(x), steps + 1
+        if error < tolerance or steps == MAX_STEPS:
+            break
+        v = column_mass / received
+        if max(u.log().abs().max(), v.log().abs().max()) > LARGEST_LOG_SCALING:
+            rows, columns, v = rows + u.log(), columns + v.log(), torch.ones_like(v)
+            torch.addmm(columns, x / temperature, y.T, out=kernel)
+            kernel.add_(rows[:, None]).clamp_(SMALLEST_LOG_KERNEL, -SMALLEST_LOG_KERNEL).exp_()
+    if error >= tolerance:
+        logger.warning(
+            "Soft matching stopped with a marginal error of %.1e. A higher softness converges sooner.", error
+        )
+    return Potentials(rows + u.log(), columns + v.log(), temperature, steps, error)
