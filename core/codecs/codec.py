@@ -1,0 +1,75 @@
+"""What every codec offers. Maps are BCHW in channels-last memory; level 0 is the picture itself."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from ..transport.gaussian import RIDGE
+from .stage import Wrap
+
+Sizes = Sequence[tuple[int, int]]
+"""The height and width of each level, from level 0 up."""
+
+# Colours and latent cells have few channels, all of them meaningful, so they get a tenth of the ridge.
+PLAIN_RIDGE = RIDGE / 10
+
+
+class Codec(ABC):
+    id: str
+    """Names the feature space. Statistics are valid only under the id that they were measured with."""
+    depth: int
+    default_level: int
+    reads_latents = False
+    plain_first_level = True
+    """Level 1 holds colours or latent cells, not the responses of filters."""
+    flat_below = 0.01
+    """A picture with less than this share of the style's variance is nearly flat, and its noise is not amplified."""
+
+    @abstractmethod
+    def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
+        """Make `level` from the level below it."""
+
+    @abstractmethod
+    def decode(self, x: Tensor, level: int, stop: int, sizes: Sizes, wrap: Wrap) -> Tensor:
+        """Make the finer level `stop` from `level`."""
+
+    def is_exact(self, level: int) -> bool:
+        """Whether decoding from `level` loses nothing."""
+        return False
+
+    def stride(self, level: int) -> int:
+        return 2 ** (level - 1)
+
+    def ridge(self, level: int) -> float:
+        return PLAIN_RIDGE if level == 1 and self.plain_first_level else RIDGE
+
+    def top(self, level: int | None) -> int:
+        """The level to start from: the usual one if none is named, and the deepest if `level` is beyond it."""
+        return min(level or self.default_level, self.depth)
+
+
+class ChainedCodec(Codec):
+    """A codec whose decoder passes through every level on its way to the picture."""
+
+    @abstractmethod
+    def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
+        """Make the level below from `level`. The result may be too large, and is cropped."""
+
+    def decode(self, x: Tensor, level: int, stop: int, sizes: Sizes, wrap: Wrap) -> Tensor:
+        for current in range(level, stop, -1):
+            x = cropped(self.down(x, current, wrap), sizes[current - 1])
+        return x
+
+
+def cropped(x: Tensor, size: tuple[int, int]) -> Tensor:
+    return x[..., : size[0], : size[1]]
+
+
+def fingerprint(weights: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(weights[name].detach().cpu().to(torch.float16).contiguous().numpy().tobytes())
+    return digest.hexdigest()[:12]
