@@ -1,0 +1,40 @@
+"""Undoes the colour drift of inpainting and of video extension."""
+
+from torch import Tensor
+
+from .checks import Schedule, within
+from .codecs.pixels import COLOR_SPACES
+from .features import codec_for
+from .picture import Picture, Source
+from .steps import encode, gaussian_stats
+from .stylize import stylize
+
+
+def _frames(picture: Picture, items: slice) -> Source:
+    return picture.returned(picture.frames[items])
+
+
+def repair_drift(
+    drifted: Source, original: Source, *, inpaint_mask: Tensor | None = None, overlap: int = 0, strength: Schedule = 1.0
+) -> Source:
+    """Fit a map on what the two have in common, and apply it to all of `drifted`.
+
+    That is the pixels outside `inpaint_mask`, and the first `overlap` frames of `drifted`, which repeat the last
+    ones of `original`. With no overlap, frames are paired.
+    """
+    new, old = Picture.of(drifted, "drifted"), Picture.of(original, "original")
+    codec = codec_for(new, COLOR_SPACES["rgb"] if new.latent is None else None, "drifted")
+    within(overlap, "overlap", 0, min(len(new), len(old)))
+    known = new.checked_mask(inpaint_mask, "inpaint_mask")
+    if known is not None:
+        known = 1 - known.float().clamp(0, 1)
+        if not known.any():
+            raise ValueError("inpaint_mask covers everything, so nothing known is left to fit on.")
+    fit_on = None
+    if overlap:
+        if max(new.clips or 1, old.clips or 1) > 1:
+            raise ValueError("With an overlap, repair one video latent at a time: split the batch.")
+        fit_on, original = _frames(new, slice(overlap)), _frames(old, slice(-overlap, None))
+        known = None if known is None else known[:overlap]
+    style = gaussian_stats(encode(original, 1, codec=codec), known, pool=overlap > 0)
+    return stylize(drifted, style, strength=strength, top_level=1, codec=codec, fit_on=fit_on, fit_mask=known)

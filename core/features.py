@@ -1,0 +1,102 @@
+"""A picture on its way through a codec."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from . import runtime
+from .checks import pick
+from .codecs.bundled import bundled
+from .codecs.codec import Codec
+from .codecs.latents import LatentCodec
+from .codecs.stage import NO_WRAP, Wrap
+from .grids import Size, averaged, cells_of, per_item, size_of
+from .picture import Picture
+from .transport.gaussian import Gaussian, measure
+
+
+def codec_for(picture: Picture, codec: Codec | None, name: str) -> Codec:
+    """The given codec if it can read the picture, or else the usual one for that kind of picture."""
+    if codec is None:
+        return bundled() if picture.latent is None else LatentCodec(picture.frames.shape[1])
+    if codec.reads_latents != (picture.latent is not None):
+        wanted, fix = (
+            ("latents", "Encode it with the VAE") if codec.reads_latents else ("images", "Decode it with the VAE")
+        )
+        raise ValueError(f"The codec {codec.id} reads {wanted}, but {name} is not one. {fix} first.")
+    if isinstance(codec, LatentCodec) and codec.reads_latents and picture.frames.shape[1] != codec.channels:
+        raise ValueError(
+            f"{name} has {picture.frames.shape[1]} channels, but the codec {codec.id} reads {codec.channels}. "
+            "Encode both with the same VAE."
+        )
+    return codec
+
+
+def gaussian_of(x: Tensor, weights: Tensor | None = None, groups: int | None = None) -> Gaussian:
+    """The Gaussian of each frame of a map, or of each of `groups` equal runs of frames."""
+    if weights is None:
+        return measure(cells_of(x, groups))
+    x, shares = torch.broadcast_tensors(x, averaged(weights, size_of(x)).to(x.device))
+    return measure(cells_of(x, groups), cells_of(shares[:, :1], groups)[..., 0])
+
+
+@dataclass(frozen=True)
+class Features:
+    codec: Codec
+    picture: Picture
+    sizes: tuple[Size, ...]
+    map: Tensor
+    """The features at the current level, moved or not."""
+    originals: tuple[Tensor, ...]
+    """The picture's own maps from level 0 to the current one. Left empty once nothing needs them."""
+    wrap: Wrap = NO_WRAP
+    keep: Tensor = field(default_factory=lambda: torch.ones(1, dtype=torch.float64))
+    """How much to give back of the detail that decoding loses. It fades as the features move."""
+    contrast: Tensor | None = None
+    """The share of the style's variance to aim for, which is below one only for a nearly flat picture."""
+    amount: Tensor | None = None
+    """Where the result replaces the picture. None is everywhere."""
+
+    @property
+    def level(self) -> int:
+        return len(self.sizes) - 1
+
+    @property
+    def is_moved(self) -> bool:
+        return not self.originals or self.map is not self.originals[-1]
+
+    def __len__(self) -> int:
+        return len(self.map)
+
+    def _with_maps(self, change: Callable[[Tensor], Tensor]) -> "Features":
+        originals = tuple(change(x) for x in self.originals)
+        return replace(self, map=change(self.map) if self.is_moved else originals[-1], originals=originals)
+
+    def __getitem__(self, items: slice | list[int]) -> "Features":
+        return replace(self._with_maps(lambda x: pick(x, items)), picture=self.picture[items])
+
+    def to(self, device: torch.device) -> "Features":
+        return self._with_maps(lambda x: x.to(device))
+
+
+def encode_pixels(pixels: Tensor, picture: Picture, codec: Codec, level: int, wrap: Wrap = NO_WRAP) -> Features:
+    maps = [pixels]
+    for current in range(1, level + 1):
+        runtime.report()
+        maps.append(codec.up(maps[-1], current, wrap))
+    return Features(codec, picture, tuple(size_of(x) for x in maps), maps[-1], tuple(maps), wrap)
+
+
+def descend(features: Features, stop: int) -> Features:
+    """Decode to the finer level `stop`, where 0 is the pixels."""
+    codec, level, originals = features.codec, features.level, features.originals
+
+    def decoded(x: Tensor) -> Tensor:
+        return codec.decode(x, level, stop, features.sizes, features.wrap)
+
+    made = decoded(features.map) if features.is_moved else originals[stop]
+    if features.is_moved and features.keep.any() and not codec.is_exact(level):
+        made = torch.addcmul(made, originals[stop] - decoded(originals[level]), per_item(features.keep, made))
+    return replace(features, sizes=features.sizes[: stop + 1], map=made, originals=originals[: stop + 1])

@@ -1,0 +1,76 @@
+"""Changes of layout and size for BCHW maps."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .codecs.stage import NO_WRAP, Wrap, window
+
+Size = tuple[int, int]
+
+
+def size_of(x: Tensor) -> Size:
+    return x.shape[2], x.shape[3]
+
+
+def cells_of(x: Tensor, groups: int | None = None) -> Tensor:
+    """The map as clouds (groups, N, C): one for each frame, or one for each equal run of frames."""
+    return x.permute(0, 2, 3, 1).reshape(groups or len(x), -1, x.shape[1])
+
+
+def map_of(cells: Tensor, like: Tensor) -> Tensor:
+    return cells.reshape(-1, *size_of(like), cells.shape[-1]).permute(0, 3, 1, 2)
+
+
+def per_item(numbers: Tensor, like: Tensor) -> Tensor:
+    """Numbers for each group of frames, shaped to multiply a map."""
+    return numbers.repeat_interleave(max(1, len(like) // len(numbers))).to(like).view(-1, 1, 1, 1)
+
+
+def averaged(mask: Tensor, size: Size) -> Tensor:
+    """The mean of a mask over each cell of a grid."""
+    if size_of(mask) == size:
+        return mask
+    coarser = size[0] <= mask.shape[2] and size[1] <= mask.shape[3]
+    return F.interpolate(mask, size, mode="bilinear", antialias=coarser)
+
+
+def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
+    """Bicubic resampling. Along an axis that wraps, the result wraps too."""
+    for axis in (0, 1):
+        length, other = x.shape[2 + axis], range(x.shape[3 - axis])
+        if wrap[axis] and length != size[axis]:
+            # Whole periods on both sides keep the sample positions exact.
+            thrice = range(-length, 2 * length)
+            x = window(x, *((thrice, other) if axis == 0 else (other, thrice)), wrap)
+            x = resized(x, (3 * size[0], len(other)) if axis == 0 else (len(other), 3 * size[1]))
+            x = x.narrow(2 + axis, size[axis], size[axis])
+    if size_of(x) != size:
+        x = F.interpolate(x.float(), size, mode="bicubic", antialias=True)
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+def scaled(size: Size, factor: float) -> Size:
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+
+
+def whole_cells(size: Size, stride: int, wrap: Wrap) -> Size:
+    """A picture can wrap only along a side that is a whole number of cells: the next such size."""
+    height, width = (-(-side // stride) * stride if wraps else side for side, wraps in zip(size, wrap, strict=True))
+    return height, width
+
+
+def carried_over(result: Tensor, canvas: Tensor, source: Tensor, wrap: Wrap) -> Tensor:
+    """Give `source` the change that was made to `canvas`, its copy at another size, and so keep its detail."""
+    return result if size_of(canvas) == size_of(source) else source + resized(result - canvas, size_of(source), wrap)
+
+
+def filled(x: Tensor, visible: Tensor) -> Tensor:
+    """Replace the cells where `visible` is zero by a smooth continuation of the others."""
+    x = x.where(visible > 0, 0)
+    if max(size_of(x)) == 1 or visible.min() > 0:
+        return x
+    half = ((x.shape[2] + 1) // 2, (x.shape[3] + 1) // 2)
+    cover = averaged(visible, half)
+    coarse = filled(averaged(x * visible, half) / cover.clamp_min(1e-30), cover)
+    return x.where(visible > 0, averaged(coarse, size_of(x)))

@@ -1,0 +1,102 @@
+"""Image files as a viewer shows them, and back."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageCms, ImageOps, ImageSequence
+from torch import Tensor
+
+from .files import written
+from .picture import MAX_PIXELS, check_size
+from .sheets import to_pil
+
+ANIMATED = ("GIF", "WEBP", "PNG")
+WITHOUT_ALPHA = ("JPEG", "BMP", "PPM")
+MAX_CLIP_PIXELS = 4 * MAX_PIXELS
+SAVE_OPTIONS = {"JPEG": {"quality": 95, "subsampling": 0}, "WEBP": {"quality": 95}, "PNG": {"compress_level": 3}}
+
+
+@dataclass(frozen=True)
+class Clip:
+    frames: Tensor
+    durations: list[float]
+    """Milliseconds for each frame."""
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
+    """RGBA in [0, 1]."""
+    if image.mode.startswith(("I", "F")):
+        grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
+        return np.stack([grey, grey, grey, np.ones_like(grey)], -1)
+    rgba = image.convert("RGBA")
+    if profile:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
+        managed = ImageCms.profileToProfile(
+            image.convert(mode), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+        assert managed is not None
+        managed.putalpha(rgba.getchannel("A"))
+        rgba = managed
+    return np.asarray(rgba, np.float32) / 255
+
+
+def read_clip(path: Path) -> Clip:
+    """Every frame, upright and in sRGB, with alpha only if something is transparent."""
+    try:
+        with Image.open(path) as file:
+            check_size(file.height, file.width, str(path))
+            # The further pictures in a phone's JPEG or in a TIFF are previews and pages, not frames.
+            count = getattr(file, "n_frames", 1) if file.format in ANIMATED else 1
+            if count * file.height * file.width > MAX_CLIP_PIXELS:
+                raise ValueError(f"{path} has over {MAX_CLIP_PIXELS // 10**6} megapixels in all. Split the clip.")
+            frames, durations = [], []
+            for _, frame in zip(range(count), ImageSequence.Iterator(file), strict=False):
+                frames.append(_in_srgb(ImageOps.exif_transpose(frame), file.info.get("icc_profile")))
+                durations.append(frame.info.get("duration") or 100)
+    except Image.UnidentifiedImageError:
+        raise ValueError(f"{path} is not an image. Use PNG, JPEG, WebP, GIF or TIFF.") from None
+    except Image.DecompressionBombError:
+        raise ValueError(
+            f"{path} is above the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down first."
+        ) from None
+    except (OSError, SyntaxError, ImageCms.PyCMSError) as error:
+        raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    channels = 3 if all(frame[..., 3].min() == 1 for frame in frames) else 4
+    return Clip(torch.from_numpy(np.stack([frame[..., :channels] for frame in frames])), durations)
+
+
+def read_image(path: Path) -> Tensor:
+    return read_clip(path).frames
+
+
+def read_mask(path: Path) -> Tensor:
+    """White and opaque is 1; black or transparent is 0."""
+    image = read_image(path)
+    return image[..., :3].mean(-1) * (image[..., 3] if image.shape[3] == 4 else 1)
+
+
+def format_for(path: Path, frames: int = 1, has_alpha: bool = False) -> str:
+    """The file format that the name asks for, if it can hold such a picture."""
+    name = Image.registered_extensions().get(path.suffix.lower())
+    if name is None or name not in Image.SAVE:
+        raise ValueError(f"{path} does not end in an image type. Use .png, .jpg, .webp, .gif or .tif.")
+    if frames > 1 and name not in ANIMATED:
+        raise ValueError(f"{path} cannot hold {frames} frames. Use .webp, .gif or .png.")
+    if has_alpha and name in WITHOUT_ALPHA:
+        raise ValueError(f"{path} cannot hold the picture's transparency. Use .png or .webp.")
+    return name
+
+
+def write_image(path: Path, frames: Tensor, durations: list[float] | float = 100) -> None:
+    """A still or an animation, replacing any file of that name only once it is whole."""
+    name = format_for(path, len(frames), frames.shape[3] == 4)
+    first, *rest = (to_pil(frame) for frame in frames)
+    animation = {"save_all": True, "append_images": rest, "duration": durations, "loop": 0} if rest else {}
+    # Without disposal, a transparent GIF's frames pile up.
+    disposal = {"disposal": 2} if name == "GIF" else {}
+    with written(path, replace=True) as scratch:
+        first.save(scratch, name, **SAVE_OPTIONS.get(name, {}), **animation, **disposal)

@@ -1,0 +1,73 @@
+"""One level of style transfer. Fitting is apart from applying, so that one fit can serve many frames."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from .features import Features, gaussian_of
+from .grids import averaged, cells_of, map_of, size_of
+from .transport.gaussian import Gaussian
+from .transport.linalg import trace
+from .transport.maps import AffineMap, fit_map
+
+# Distances moved, relative to the clouds' own spread. Up to the first is rounding; at the second the look is new.
+STILL, FAR = 0.02, 0.25
+# Features move fully wherever the mask is at least this strong; its softness is applied once, to the pixels.
+FULL_MASK = 0.05
+
+
+@dataclass(frozen=True)
+class Move:
+    affine: AffineMap
+    target: Gaussian
+    keep: Tensor
+    contrast: Tensor
+
+
+def novelty(cost: Tensor, a: Gaussian, b: Gaussian) -> Tensor:
+    """0 for a squared distance that leaves the picture as it was, and 1 for one that replaces its look."""
+    relative = (cost.clamp_min(0) / (trace(a.cov) + trace(b.cov) + 1e-6)).sqrt()
+    return ((relative - STILL) / (FAR - STILL)).clamp(0, 1)
+
+
+def fit_move(
+    features: Features,
+    style: Gaussian,
+    strength: Tensor,
+    method: str,
+    weights: Tensor | None,
+    groups: int | None,
+    origin: Gaussian | None = None,
+) -> Move:
+    """Aim at the point `strength` of the way from the picture's original Gaussian to the style's.
+
+    Going that share of the way from where the levels above have left the features would compound:
+    a half at each of four levels is 94%.
+    """
+    ridge, source = features.codec.ridge(features.level), gaussian_of(features.map, weights, groups)
+    contrast = features.contrast
+    if contrast is None:
+        # The margin lets a flat picture be its own style.
+        share = (trace(source.cov) + 1e-9) / (trace(style.cov) + 1e-9)
+        contrast = (share / features.codec.flat_below).clamp(0, 1).square()
+    target = Gaussian(style.mean, style.cov * contrast[:, None, None])
+    if (strength == 1).all():
+        affine = fit_map(source, target, method, ridge)
+    else:
+        if origin is None:
+            origin = gaussian_of(features.originals[-1], weights, groups) if features.is_moved else source
+        affine = fit_map(origin, target, method, ridge).partway(strength)
+        target = affine.push(origin)
+        if origin is not source:
+            affine = fit_map(source, target, method, ridge)
+    return Move(affine, target, 1 - strength.minimum(novelty(affine.cost(source), source, target)), contrast)
+
+
+def apply_move(features: Features, move: Move, mask: Tensor | None = None) -> Features:
+    x = features.map
+    groups = len(move.keep) if len(x) % len(move.keep) == 0 else 1
+    moved = map_of(move.affine(cells_of(x, groups)), x)
+    if mask is not None:
+        moved = torch.lerp(x, moved, (averaged(mask, size_of(x)) / FULL_MASK).clamp_max(1).to(x))
+    return replace(features, map=moved, keep=features.keep.minimum(move.keep), contrast=move.contrast)

@@ -1,0 +1,150 @@
+"""Images and latents as they arrive from users, checked once and handed back in the form they came in."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import runtime
+from .checks import pick
+from .grids import Size, averaged, filled, size_of
+
+Latent = dict[str, Any]
+Source = Tensor | Latent
+"""An image (B, H, W, C) in [0, 1], or a latent as ComfyUI holds it: {"samples": (B, C, [T,] H, W), ...}."""
+
+MAX_PIXELS = 2**27
+
+
+def check_size(height: int, width: int, name: str) -> None:
+    if height * width > MAX_PIXELS:
+        raise ValueError(
+            f"{name} is {width} x {height}, above the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down first."
+        )
+
+
+def _finite_range(x: Tensor, name: str) -> tuple[float, float]:
+    if x.numel() == 0:
+        raise ValueError(f"{name} is empty: its shape is {tuple(x.shape)}.")
+    low, high = x.detach().aminmax()
+    if not (low.isfinite() and high.isfinite()):
+        raise ValueError(f"{name} contains NaN or infinity. Check the step that made it.")
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Picture:
+    frames: Tensor
+    """(frames, C, H, W), with alpha if there is any: a view of what the user gave, never written to."""
+    latent: Latent | None = None
+    clips: int | None = None
+    """For a video latent, how many clips its frames belong to."""
+
+    @classmethod
+    def of(cls, source: Source, name: str) -> "Picture":
+        return cls._of_latent(source, name) if isinstance(source, dict) else cls._of_image(source, name)
+
+    @classmethod
+    def _of_image(cls, image: Tensor, name: str) -> "Picture":
+        if not isinstance(image, Tensor) or image.ndim != 4 or image.shape[3] not in (1, 3, 4):
+            came = f"has shape {tuple(image.shape)}" if isinstance(image, Tensor) else f"is a {type(image).__name__}"
+            raise ValueError(f"{name} must be a tensor (batch, height, width, 1, 3 or 4 channels), but {came}.")
+        check_size(image.shape[1], image.shape[2], name)
+        low, high = _finite_range(image, name)
+        # Resampling and additive compositing overshoot; 8-bit values are another matter.
+        if not image.is_floating_point() or high > 8 or low < -8:
+            raise ValueError(
+                f"{name} must hold floats from 0 to 1, but holds {image.dtype} from {low:g} to {high:g}. "
+                "Divide 8-bit values by 255."
+            )
+        frames = image.detach().permute(0, 3, 1, 2)
+        return cls(frames.expand(-1, 3, -1, -1) if image.shape[3] == 1 else frames)
+
+    @classmethod
+    def _of_latent(cls, latent: Latent, name: str) -> "Picture":
+        samples = latent.get("samples")
+        if not isinstance(samples, Tensor) or samples.is_nested:
+            raise ValueError(
+                f"{name} is a nested latent, such as video with audio. Separate it and use the video part."
+            )
+        if samples.ndim not in (4, 5) or latent.get("type") == "audio":
+            raise ValueError(
+                f"{name} is an audio or other latent of shape {tuple(samples.shape)}. Use an image or video."
+            )
+        _finite_range(samples, name)
+        if samples.ndim == 4:
+            return cls(samples.detach(), latent)
+        return cls(samples.detach().transpose(1, 2).flatten(0, 1), latent, len(samples))
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, items: slice | list[int]) -> "Picture":
+        return replace(self, frames=pick(self.frames, items))
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.frames)
+
+    @property
+    def alpha(self) -> Tensor | None:
+        if self.latent is not None or self.frames.shape[1] != 4:
+            return None
+        return self.frames[:, 3:].to(runtime.current().storage, torch.float32).clamp(0, 1)
+
+    @property
+    def colors(self) -> Tensor:
+        return self.frames if self.latent is not None else self.frames[:, :3]
+
+    def pixels(self) -> Tensor:
+        """What a codec should see: float32, where the job runs, with nothing of the pixels that alpha hides."""
+        x = self.colors.to(runtime.current().storage, torch.float32).contiguous(memory_format=torch.channels_last)
+        return x if (alpha := self.alpha) is None else filled(x, alpha)
+
+    def finished(self, made: Tensor, amount: Tensor | None = None) -> Tensor:
+        """Frames like this picture's, from pixels that the caller gives up: in range, masked, and with alpha."""
+        if self.latent is None:
+            made = made.clamp_(0, 1)
+        if (alpha := self.alpha) is not None:
+            amount = (alpha > 0) * (1.0 if amount is None else amount.to(alpha))
+        if amount is not None:
+            made = torch.lerp(self.colors.to(made), made, amount.to(made))
+        made = made.to(self.frames)
+        return made if alpha is None else torch.cat([made, self.frames[:, 3:].expand(len(made), -1, -1, -1)], 1)
+
+    def returned(self, frames: Tensor) -> Source:
+        """The frames in the layout that this picture came in."""
+        if self.latent is None:
+            return frames.permute(0, 2, 3, 1).contiguous()
+        samples = frames.unflatten(0, (self.clips, -1)).transpose(1, 2) if self.clips else frames
+        return self.latent | {"samples": samples.contiguous()}
+
+    def checked_mask(self, mask: Tensor | None, name: str) -> Tensor | None:
+        """The mask as (B, 1, H, W), still at its own size."""
+        if mask is None:
+            return None
+        if not isinstance(mask, Tensor) or not (mask.ndim in (2, 3) or (mask.ndim == 4 and mask.shape[1] == 1)):
+            came = tuple(mask.shape) if isinstance(mask, Tensor) else type(mask).__name__
+            raise ValueError(f"{name} must be a tensor (batch, height, width), not {came}.")
+        if _finite_range(mask, name)[1] > 8:
+            raise ValueError(f"{name} must hold values from 0 to 1. Divide 8-bit values by 255.")
+        mask = mask.detach().reshape(-1, 1, *mask.shape[-2:])
+        if not self.clips or len(mask) in (1, len(self)):
+            return mask
+        if len(mask) == self.clips:
+            return mask.repeat_interleave(len(self) // self.clips, 0)
+        # A video's masks are drawn on its frames, of which its latent has fewer.
+        shape = (len(self) // self.clips, *mask.shape[2:])
+        timed = torch.nn.functional.adaptive_avg_pool3d(mask.float().transpose(0, 1), shape).transpose(0, 1)
+        return timed.repeat(self.clips, 1, 1, 1)
+
+    def fitted_mask(self, mask: Tensor | None) -> Tensor | None:
+        if mask is None:
+            return None
+        return averaged(mask.to(runtime.current().storage, torch.float32), self.size).clamp(0, 1)
+
+    def weights(self, mask: Tensor | None) -> Tensor | None:
+        """How much each pixel counts when measuring: its mask times its alpha."""
+        mask, alpha = self.fitted_mask(mask), self.alpha
+        return mask if alpha is None else alpha if mask is None else mask * alpha

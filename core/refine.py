@@ -1,0 +1,106 @@
+"""Gradient steps on the pixels, down the W2 distance to a style."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from . import runtime
+from .checks import within
+from .codecs.codec import Codec
+from .codecs.latents import AutoencoderCodec
+from .codecs.stage import Wrap, window
+from .features import gaussian_of
+from .grids import Size, averaged, cells_of, per_item, size_of
+from .transport.gaussian import Gaussian
+from .transport.linalg import trace
+from .transport.maps import fit_map
+
+# Gradients hold every layer of the whole picture at once: about 400 bytes a pixel in the bundled codec.
+MAX_REFINE_PIXELS = 4096**2
+RATE = 0.012
+SCALES = (1, 4)
+LEVEL_WEIGHTS = {1: 0.3, 2: 1.0, 3: 1.0, 4: 1.0, 5: 1.0}
+JITTER = 8
+PREVIEW_EVERY = 5
+
+
+def check_refinable(steps: int, size: Size, codec: Codec) -> None:
+    within(steps, "refine", 0)
+    if steps and isinstance(codec, AutoencoderCodec):
+        raise ValueError("Refining needs gradients, which a VAE codec does not give. Set refine to 0.")
+    if steps and size[0] * size[1] > MAX_REFINE_PIXELS:
+        raise ValueError(
+            f"Refining is limited to {MAX_REFINE_PIXELS // 10**6} megapixels. Scale down or set refine to 0."
+        )
+
+
+@dataclass(frozen=True)
+class Goal:
+    codec: Codec
+    targets: Mapping[int, Gaussian]
+    weights: Tensor | None
+    wrap: Wrap
+
+    def loss(self, pixels: Tensor, shift: tuple[int, int]) -> Tensor:
+        """A sum with the gradient of W2 at each level: x - T(x), with the Monge map T held fixed.
+
+        The shift keeps the steps from fitting noise to the encoder's own grid.
+        """
+        rows, columns = (range(-(by % side), side - by % side) for by, side in zip(shift, size_of(pixels), strict=True))
+        x, terms = window(pixels, rows, columns, self.wrap), []
+        weights = None if self.weights is None else window(averaged(self.weights, size_of(x)), rows, columns, self.wrap)
+        for level in range(1, max(self.targets) + 1):
+            x = self.codec.up(x, level, self.wrap)
+            if level in self.targets:
+                terms.append((cells_of(x) * self._gradient(x.detach(), level, weights)).sum())
+        return torch.stack([term.float() for term in terms]).sum()
+
+    @torch.no_grad()
+    def _gradient(self, x: Tensor, level: int, weights: Tensor | None) -> Tensor:
+        source, target, cells = gaussian_of(x, weights), self.targets[level], cells_of(x)
+        affine = fit_map(source, target, ridge=self.codec.ridge(level))
+        spread = trace(target.cov) + trace(source.cov) + 1e-6
+        # Adam ignores the common scale; this one keeps the gradients within half precision's range.
+        scale = (
+            LEVEL_WEIGHTS[level]
+            * self.codec.stride(level) ** 2
+            / (spread * (affine.cost(source) + 1e-3 * spread)).sqrt()
+        )
+        gradient = (cells - affine(cells)) * (scale / 16).clamp_max(100).to(cells).view(-1, 1, 1)
+        return gradient if weights is None else gradient * cells_of(averaged(weights, size_of(x))).to(cells)
+
+
+def refined(pixels: Tensor, goal: Goal, steps: int, change: Tensor, is_image: bool) -> Tensor:
+    """`change` scales the steps of each frame, so that a frame that was barely styled is barely refined."""
+    chooser = random.Random(0)
+    with torch.inference_mode(False), torch.enable_grad():
+        start, reach = pixels.clone(), per_item(change, pixels).clone()
+        reach = reach if is_image else reach * 4 * start.std()
+        # Corrections at several scales let broad changes travel as fast as fine ones.
+        sizes = [[-(-side // scale) for side in size_of(start)] for scale in SCALES]
+        corrections = [F.interpolate(start * 0, size).requires_grad_() for size in sizes]
+        optimiser = torch.optim.Adam(corrections, RATE, betas=(0.8, 0.95))
+
+        def current() -> Tensor:
+            return start + reach * sum(averaged(c, size_of(start)) for c in corrections)
+
+        for step in range(steps):
+            with runtime.part(step, steps):
+                optimiser.param_groups[0]["lr"] = RATE * min(1, (step + 1) / 3, 1.5 * (1 - step / steps))
+                x = current()
+                if is_image:
+                    x = x + (x.clamp(0, 1) - x).detach()
+                    if step % PREVIEW_EVERY == 0:
+                        runtime.report(x.detach().permute(0, 2, 3, 1))
+                optimiser.zero_grad()
+                goal.loss(x, (chooser.randrange(JITTER), chooser.randrange(JITTER))).backward()
+                optimiser.step()
+                if is_image:
+                    with torch.no_grad():
+                        x = current()
+                        corrections[0] += (x.clamp(0, 1) - x) / reach.clamp_min(1e-6)
+        return current().detach()

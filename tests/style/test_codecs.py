@@ -1,0 +1,121 @@
+import pytest
+import torch
+from safetensors.torch import save_file
+from torch import nn
+from torch.testing import assert_close
+
+from ot_style import core
+from ot_style.core.codecs.latents import neighbourhoods, overlapped
+from ot_style.core.codecs.network import Double
+from ot_style.core.transport.gaussian import measure
+from tests.pictures import exactly, left_half, psnr
+
+# The published layout at an eighth of the width: a number is a convolution's outputs, and None a change of scale.
+VGG = [8, 8, None, 16, 16, None, 32, 32, 32, 32, None, 64, 64, 64, 64, None, 64]
+
+
+def published(level):
+    encoder, decoder, width = [nn.Conv2d(3, 3, 1)], [], 3
+    for layer in VGG[: [1, 4, 7, 12, 17][level - 1]]:
+        if layer is None:
+            encoder.append(nn.MaxPool2d(2, ceil_mode=True))
+            decoder.insert(0, nn.Upsample(scale_factor=2))
+        else:
+            encoder += [nn.ReflectionPad2d(1), nn.Conv2d(width, layer, 3), nn.ReLU()]
+            decoder[:0] = [nn.ReflectionPad2d(1), nn.Conv2d(layer, width, 3), *[nn.ReLU()] * (width != 3)]
+            width = layer
+    networks = nn.Sequential(*encoder), nn.Sequential(*decoder)
+    for weight in (p for network in networks for p in network.parameters() if p.ndim == 4):
+        nn.init.kaiming_normal_(weight)
+    return networks
+
+
+@pytest.mark.parametrize("level", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("tile", [1, 2**30])
+@torch.no_grad()
+def test_vgg_files_run_as_the_published_networks(tmp_path, level, tile):
+    for each in range(1, level + 1):
+        encoder, decoder = published(each)
+        torch.save(encoder.state_dict(), tmp_path / f"vgg_normalised_conv{each}_1.pth")
+        save_file(decoder.state_dict(), tmp_path / f"feature_invertor_conv{each}_1.safetensors")
+    codec, image = core.VGGCodec(tmp_path), torch.rand(1, 320, 288, 3)
+    with exactly(tile=tile):
+        features = core.encode(image, 5, codec=codec)
+        assert_close(features.map, encoder(image.movedim(3, 1)), atol=1e-3, rtol=1e-3)
+        assert_close(
+            codec.decode(features.map, level, 0, features.sizes, (False, False)),
+            decoder(features.map),
+            atol=1e-3,
+            rtol=1e-3,
+        )
+    for odd in (image[:, :37, :21], image[:, :1, :1]):
+        assert core.stylize(odd, image[:, :40], codec=codec, refine=1).shape == odd.shape
+        assert core.interpolate(odd, image[:, :40], 0.7, codec=codec).shape == odd.shape
+
+
+def test_missing_vgg_files_say_what_goes_where(tmp_path):
+    with pytest.raises(ValueError, match=rf"lacks feature_invertor_conv1_1 and vgg_normalised_conv1_1.*in {tmp_path}"):
+        core.VGGCodec(tmp_path)
+
+
+def test_double_is_nearest_upsampling_then_a_convolution():
+    layer, x = Double(4, 5), torch.randn(1, 4, 6, 7)
+    assert_close(layer(x), nn.functional.conv2d(nn.Upsample(scale_factor=2)(x), layer.weight, layer.bias))
+
+
+@pytest.mark.parametrize("side", [2, 3, 4, 5])
+@pytest.mark.parametrize("wrap", [(False, False), (True, False), (True, True)])
+def test_neighbourhoods_lose_nothing(side, wrap):
+    for x in (torch.randn(2, 3, 7, 6), torch.randn(1, 3, 1, 2)):
+        assert_close(overlapped(neighbourhoods(x, side, wrap), side, wrap), x)
+
+
+def smooth(*shape):
+    noise = torch.randn(shape)
+    return noise + noise.roll(1, -1) + noise.roll(1, 1) + 2
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 24, 20), (1, 16, 3, 20, 20), (2, 16, 3, 20, 20), (1, 128, 24, 24)])
+def test_latents_take_the_styles_moments_and_keep_their_keys(shape):
+    latent, style = {"samples": torch.randn(shape), "batch_index": [7]}, smooth(1, shape[1], 48, 48)
+    stats = core.gaussian_stats({"samples": style})
+    for result in (
+        core.stylize(latent, {"samples": style}),
+        core.decode(core.monge_map(core.encode(latent, 1), stats)),
+    ):
+        assert result["batch_index"] == [7] and result["samples"].shape == shape
+        found, wanted = (measure(x[-1:].flatten(2).mT) for x in (result["samples"], style))
+        assert_close((found.mean, found.cov), (wanted.mean, wanted.cov), atol=0.02, rtol=0)
+    masked = core.stylize(
+        latent, stats, mask=left_half(shape[-2] * 8, shape[-1] * 8).repeat(9 if len(shape) == 5 else 1, 1, 1)
+    )
+    assert torch.equal(masked["samples"][..., -8:], latent["samples"][..., -8:])
+    assert core.interpolate(latent, {"samples": style}, 0.6)["samples"].shape == shape
+
+
+def test_neighbourhoods_carry_texture_that_single_cells_cannot():
+    latent, style = {"samples": torch.randn(1, 4, 48, 48)}, {"samples": smooth(1, 4, 48, 48)}
+
+    def streakiness(x):
+        x = x["samples"] - x["samples"].mean()
+        return float((x * x.roll(1, -1)).mean() / x.var())
+
+    assert abs(streakiness(core.stylize(latent, style, top_level=1))) < 0.05
+    assert streakiness(core.stylize(latent, style)) == pytest.approx(streakiness(style), abs=0.08)
+
+
+def test_audio_and_nested_latents_are_refused():
+    for latent, word in [
+        ({"samples": torch.zeros(1, 64, 100)}, "audio"),
+        ({"samples": torch.zeros(1, 8, 16, 100), "type": "audio"}, "audio"),
+        ({"samples": [torch.zeros(1, 4, 8, 8)]}, "nested"),
+    ]:
+        with pytest.raises(ValueError, match=word):
+            core.encode(latent)
+
+
+def test_an_autoencoder_gives_back_what_it_loses(photo, painting):
+    codec = core.AutoencoderCodec(nn.AvgPool2d(8), nn.Upsample(scale_factor=8), 3, 8, "blocks")
+    odd = photo[:, :61, :75]
+    assert psnr(core.stylize(odd, odd, codec=codec), odd) > 60
+    assert psnr(core.stylize(odd, painting, codec=codec), odd) < 20

@@ -1,0 +1,84 @@
+import os
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from ot_style import core
+from ot_style.core.codecs.bundled import WEIGHTS, bundled
+from ot_style.core.files import unused_path
+from tests.pictures import psnr, sample
+
+VERSION_1 = Path(__file__).parents[1] / "released" / "style_v1.safetensors"
+
+
+def test_a_mood_board_survives_the_round_trip(tmp_path, photo, painting, shapes):
+    style = core.mix_references([painting, shapes], [2, 1])
+    core.save_style(style, path := tmp_path / "house.safetensors")
+    assert torch.equal(
+        core.stylize(photo, core.load_style(path)), core.stylize(photo, [painting, shapes], weights=[2, 1])
+    )
+    assert set(load_file(path)) == {f"level{level}.{part}" for level in range(1, 6) for part in ("mean", "cov")}
+
+
+def test_a_version_1_file_still_paints_as_its_picture_does(photo):
+    """Fails if the encoder changes, which would orphan every saved style."""
+    from_file = core.stylize(photo, core.load_style(VERSION_1), top_level=5)
+    assert psnr(from_file, core.stylize(photo, sample("starry_night", 256, 320), top_level=5)) > 28
+
+
+def test_the_codec_id_follows_the_encoder_alone(tmp_path):
+    for part, keeps_id in (("decoder", True), ("encoder", False)):
+        weights = {name: x * 1.1 if name.startswith(part) else x for name, x in load_file(WEIGHTS).items()}
+        save_file(weights, path := tmp_path / f"{part}.safetensors")
+        assert (core.BundledCodec(path).id == bundled().id) == keeps_id
+
+
+@pytest.mark.parametrize("load", [core.load_style, core.BundledCodec])
+def test_damaged_and_foreign_files_name_the_file_and_run_nothing(tmp_path, load):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    (tmp_path / "cut.safetensors").write_bytes(VERSION_1.read_bytes()[:5000])
+    (tmp_path / "pickle.safetensors").write_bytes(pickle.dumps(Trap()))
+    torch.save(Trap(), tmp_path / "trap.pth")
+    save_file({"lora": torch.ones(2)}, tmp_path / "foreign.safetensors")
+    for path in [*tmp_path.iterdir(), tmp_path / "missing.safetensors"]:
+        with pytest.raises(ValueError, match=rf"{path.name}.*(Save Style|Reinstall)"):
+            load(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_format_asks_for_an_update(tmp_path):
+    save_file(
+        load_file(VERSION_1), path := tmp_path / "new.safetensors", {"format": "ot-style", "version": "2", "codec": "x"}
+    )
+    with pytest.raises(ValueError, match=r"new\.safetensors has format version 2.*Update"):
+        core.load_style(path)
+
+
+@pytest.mark.parametrize("name", ["../x", "/etc/x", "..\\x", "..", "", "a\0b", "CON", "é" * 500, "%date% {x}"])
+def test_any_name_stays_in_its_folder(tmp_path, name):
+    first = unused_path(tmp_path, name, ".cube")
+    first.touch()
+    second = unused_path(tmp_path, name, ".cube")
+    assert first.resolve().parent == second.resolve().parent == tmp_path and first != second
+
+
+def test_nothing_is_overwritten_or_half_written(tmp_path, monkeypatch):
+    style, taken = core.load_style(VERSION_1), tmp_path / "taken.safetensors"
+    taken.write_text("mine")
+    with pytest.raises(FileExistsError, match="already exists"):
+        core.save_style(style, taken)
+
+    def full_disk(path, data):
+        path.write_text("half")
+        raise OSError("No space left")
+
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        core.save_style(style, tmp_path / "new.safetensors")
+    assert list(tmp_path.iterdir()) == [taken] and taken.read_text() == "mine"
