@@ -1,0 +1,90 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core import Codec, Style, VGGCodec, load_style
+from ..core.image_files import read_image, read_mask
+from ..core.style_file import SUFFIX
+from ..core.transport.means import METRICS
+from ..samples import SAMPLES
+
+
+class Input(str):
+    """The name of a file that is read, which no output may replace."""
+
+    @property
+    def path(self) -> Path:
+        if not self.startswith("sample:"):
+            return Path(self)
+        if (name := self.removeprefix("sample:")) not in SAMPLES:
+            raise ValueError(f"There is no sample {name!r}. The samples are: {', '.join(SAMPLES)}.")
+        return SAMPLES[name]
+
+    def image(self) -> Tensor:
+        return read_image(self.path)
+
+    def reference(self) -> Tensor | Style:
+        return load_style(self.path) if self.path.suffix.lower() == SUFFIX else self.image()[:1]
+
+
+def mask_from(file: Input | None) -> Tensor | None:
+    return None if file is None else read_mask(file.path)
+
+
+def codec_from(options: Namespace) -> Codec | None:
+    return None if options.vgg is None else VGGCodec(options.vgg)
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError):
+        raise ArgumentTypeError(f"{name!r} is not a device of this machine") from None
+
+
+def add_command(commands: Any, name: str, run: Callable[[Namespace], None], output: str) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    parser.add_argument("-o", "--output", type=Path, required=True, help=output)
+    default = "cuda" if torch.cuda.is_available() else "cpu"
+    parser.add_argument(
+        "--device", type=_device, default=default, help="cpu, cuda or mps (default: cuda if there is one)"
+    )
+    return parser
+
+
+def add_mixing(parser: ArgumentParser, metric: bool = True) -> None:
+    parser.add_argument("--weights", type=float, nargs="+", metavar="W", help="one for each input (default: equal)")
+    if metric:
+        parser.add_argument("--metric", choices=METRICS, default="bures", help="how styles are mixed (default: bures)")
+
+
+def add_codec(parser: ArgumentParser) -> None:
+    parser.add_argument("--vgg", type=Path, metavar="FOLDER", help="use the VGG-19 WCT networks in this folder")
+
+
+def picked(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def _inputs(value: object) -> Iterator[Input]:
+    if isinstance(value, Input):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _inputs(item)
+
+
+def check_output(output: Path, options: Namespace) -> None:
+    """Refuse before any work is done."""
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder. Name the file to write.")
+    for file in _inputs(list(vars(options).values())):
+        if output.exists() and file.path.exists() and output.samefile(file.path):
+            raise ValueError(f"{output} is also an input, and would be lost. Choose another output name.")

@@ -1,0 +1,106 @@
+"""Commands for style transfer."""
+
+from argparse import Namespace
+from typing import Any
+
+from .. import core
+from ..core import runtime
+from ..core.cascade import ORDERS
+from ..core.codecs.stage import WRAPS
+from ..core.frames import SOURCE_STATS
+from ..core.image_files import format_for, read_clip, read_mask, write_image
+from ..core.transport.maps import METHODS
+from ..core.transport.means import METRICS
+from .arguments import Input, add_codec, add_command, add_mixing, codec_from, mask_from, picked
+
+
+def stylize(options: Namespace) -> None:
+    """paint a picture or an animation in a style, or in a mix of styles"""
+    clip = read_clip(options.content.path)
+    format_for(options.output, len(clip.frames), clip.frames.shape[3] == 4)
+    styles: list[Any] = [style.reference() for style in options.styles]
+    if options.regions:
+        if len(options.regions) != len(styles):
+            raise ValueError(
+                f"There are {len(styles)} styles but {len(options.regions)} regions. Give a mask for each."
+            )
+        styles = [core.Region(style, read_mask(file.path)) for style, file in zip(styles, options.regions, strict=True)]
+    result = core.stylize(
+        clip.frames,
+        styles,
+        codec=codec_from(options),
+        color_style=options.color_style and options.color_style.reference(),
+        fit_on=options.fit_on and options.fit_on.image(),
+        **{name: mask_from(getattr(options, name)) for name in ("mask", "style_mask", "fit_mask")},
+        **picked(
+            options, "weights", "strength", "refine", "brush_size", "keep_colors", "photographic", "content_weight"
+        ),
+        **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
+        **picked(options, "source_stats", "target_index", "wrap", "device"),
+    )
+    write_image(options.output, result, clip.durations)
+
+
+def measure(options: Namespace) -> None:
+    """save the style of a mood board, to use in place of its pictures"""
+    codec, references = codec_from(options), [style.reference() for style in options.styles]
+    with runtime.using(runtime.on(options.device)):
+        core.save_style(core.mix_references(references, options.weights, options.metric, codec), options.output)
+
+
+def palette(options: Namespace) -> None:
+    """draw a labelled line, triangle or square of mixes between 2, 3 or 4 styles"""
+    format_for(options.output)
+    corners = [corner.reference() for corner in options.styles]
+    settings = picked(options, "steps", "strength", "metric", "device")
+    write_image(
+        options.output,
+        core.style_palette(options.content.image(), corners, codec=codec_from(options), **settings).sheet,
+    )
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "stylize", stylize, "the picture to write")
+    parser.add_argument("content", type=Input)
+    parser.add_argument("styles", type=Input, nargs="+", metavar="style", help="pictures or saved styles")
+    add_mixing(parser)
+    parser.add_argument(
+        "--strength", type=float, nargs="+", default=1.0, help="0 to 1, or one for each frame (default: 1)"
+    )
+    parser.add_argument("--refine", type=int, default=0, metavar="STEPS", help="slower and closer to the style")
+    parser.add_argument("--brush-size", type=float, default=1.0, help="2 makes strokes twice as large (default: 1)")
+    parser.add_argument("--keep-colors", action="store_true", help="take only the strokes from the style")
+    parser.add_argument("--color-style", type=Input, metavar="STYLE", help="take the colours from this one")
+    parser.add_argument("--photographic", action="store_true", help="change colour and tone without painting")
+    parser.add_argument("--mask", type=Input, help="white where the content is painted")
+    parser.add_argument("--style-mask", type=Input, metavar="MASK", help="white where the style is measured")
+    parser.add_argument(
+        "--regions", type=Input, nargs="+", metavar="MASK", help="a mask for each style, in place of mixing"
+    )
+    parser.add_argument("--content-weight", type=float, default=0.0, metavar="W", help="mix the content in as a style")
+    parser.add_argument("--method", choices=METHODS, default="monge", help="the map at each level (default: monge)")
+    parser.add_argument("--top-level", type=int, metavar="LEVEL", help="1 to 5; higher is more abstract (default: 4)")
+    parser.add_argument("--bottom-level", type=int, default=1, metavar="LEVEL", help="the finest level (default: 1)")
+    parser.add_argument("--level-strengths", type=float, nargs="+", default=(), metavar="S", help="from level 1 up")
+    parser.add_argument("--order", choices=ORDERS, default="single_pass", help="the others are the paper's loops")
+    parser.add_argument(
+        "--source-stats", choices=SOURCE_STATS, default="uniform", help="for animations (default: uniform)"
+    )
+    parser.add_argument("--target-index", type=int, default=0, metavar="FRAME", help="the frame for target_frame")
+    parser.add_argument("--fit-on", type=Input, metavar="PICTURE", help="fit the maps on this picture")
+    parser.add_argument("--fit-mask", type=Input, metavar="MASK", help="fit the maps on this part")
+    parser.add_argument("--wrap", choices=WRAPS, default="none", help="keep a tileable picture tileable")
+    add_codec(parser)
+
+    parser = add_command(commands, "measure", measure, "the .safetensors file to write")
+    parser.add_argument("styles", type=Input, nargs="+", metavar="style", help="pictures or saved styles")
+    add_mixing(parser)
+    add_codec(parser)
+
+    parser = add_command(commands, "palette", palette, "the sheet to write")
+    parser.add_argument("content", type=Input)
+    parser.add_argument("styles", type=Input, nargs="+", metavar="corner", help="styles, or the content itself")
+    parser.add_argument("--steps", type=int, default=5, help="cells along a side (default: 5)")
+    parser.add_argument("--strength", type=float, default=1.0, help="0 to 1 (default: 1)")
+    parser.add_argument("--metric", choices=METRICS, default="bures", help="how styles are mixed (default: bures)")
+    add_codec(parser)
