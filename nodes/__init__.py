@@ -1,0 +1,17 @@
+"""The ComfyUI nodes: schemas over `core`."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from . import colors, files, numbers, palettes, steering, steps, textures, transfer
+from .host import register_folders
+
+MODULES = (transfer, steps, textures, palettes, colors, steering, files, numbers)
+
+
+class Extension(ComfyExtension):
+    async def on_load(self) -> None:
+        register_folders()
+
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        members = (member for module in MODULES for member in vars(module).values())
+        return [member for member in members if isinstance(member, type) and issubclass(member, io.ComfyNode)]

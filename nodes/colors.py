@@ -1,0 +1,119 @@
+"""Colour grades, and the repair of colour drift."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+from comfy_api.latest import io
+from torch import Tensor
+
+from .. import core
+from ..core.files import unused_path
+from . import sockets as s
+from .host import on_host, saved
+
+
+class ColorGrade(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        reference = io.Image.Input("reference", tooltip="A picture with the colours you want.")
+        return s.schema(
+            "OTColorGrade",
+            "Color Grade",
+            "color",
+            "Matches a picture's or a clip's colours to one or more references.",
+            "color match, colour match, color transfer, mkl, lut",
+            inputs=[
+                io.Image.Input("content", tooltip="The image or frames to grade."),
+                s.growing("references", reference, 1),
+                s.strength(),
+                s.choice(
+                    "space", core.COLOR_SPACES, "rgb is faster and exact as a LUT. lab treats hue and lightness apart."
+                ),
+                *s.source_stats(),
+                *s.weight_inputs("reference"),
+                s.content_mask(),
+                s.style_mask(),
+                s.fit_mask(),
+            ],
+            outputs=[
+                io.Image.Output("image", tooltip="The graded content."),
+                s.Grade.Output("grade", tooltip="For Save LUT. A clip needs uniform or target_frame."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        content: Tensor,
+        references: dict[str, Any],
+        space: str,
+        source_stats: str,
+        mask: Tensor | None = None,
+        **settings: Any,
+    ) -> io.NodeOutput:
+        numbered = s.by_number(references)
+        pictures, weights = list(numbered.values()), s.weights_for(numbered, settings)
+        settings = {"fit_mask": mask, "weights": weights, "source_stats": s.chosen_stats(source_stats)} | settings
+        codec = core.COLOR_SPACES[space]
+        graded = on_host(lambda: core.stylize(content, pictures, mask=mask, codec=codec, **settings), needs_room=False)
+        return io.NodeOutput(graded, partial(core.fit_grade, content, pictures, space=space, **settings))
+
+
+class SaveLUT(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTSaveLUT",
+            "Save LUT",
+            "color",
+            "Writes a grade to the output folder as a .cube file, for video editors.",
+            "export cube, 3d lut",
+            inputs=[
+                s.Grade.Input("grade", tooltip="From Color Grade."),
+                io.String.Input("name", default="grade", tooltip="The file's name. If it is taken, a number is added."),
+            ],
+            outputs=[io.String.Output("file", tooltip="The name of the file that was written.")],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(cls, grade: Callable[[], core.Grade], name: str) -> io.NodeOutput:
+        path = unused_path(Path(folder_paths.get_output_directory()), name, ".cube")
+        grade().save_cube(path)
+        return saved(path)
+
+
+class DriftRepair(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        kind = s.same_kind()
+        return s.schema(
+            "OTDriftRepair",
+            "Drift Repair",
+            "color",
+            "Undoes the colour shift of inpainting or video extension, by fitting on what should not have changed.",
+            "inpaint color fix, video extension, color shift",
+            inputs=[
+                io.MatchType.Input("drifted", kind, tooltip="The inpainted picture or the new clip."),
+                io.MatchType.Input(
+                    "original", kind, tooltip="The picture before inpainting, or the clip before this one."
+                ),
+                io.Int.Input(
+                    "overlap",
+                    default=0,
+                    min=0,
+                    max=10_000,
+                    tooltip="How many frames (or latent frames) at the new clip's start repeat the old one's end.",
+                ),
+                s.strength(),
+                s.mask("inpaint_mask", "The part that was repainted. The fit uses the rest."),
+            ],
+            outputs=[io.MatchType.Output(kind, "result", "result", tooltip="All of drifted, corrected.")],
+        )
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(on_host(lambda: core.repair_drift(**inputs), needs_room=False))

@@ -1,0 +1,127 @@
+"""Nodes that read and write files."""
+
+from pathlib import Path
+
+import folder_paths
+from comfy_api.latest import io
+
+from .. import core
+from ..core.checks import choose
+from ..core.files import unused_path
+from ..core.image_files import read_image
+from ..core.style_file import SUFFIX
+from ..samples import SAMPLE_STYLES, SAMPLES
+from . import sockets as s
+from .host import STYLE_FOLDER, VGG_FOLDER, saved
+
+NO_SUBFOLDER = "(top folder)"
+
+
+def _roots(folder: str) -> list[Path]:
+    return [Path(root) for root in folder_paths.get_folder_paths(folder)]
+
+
+def _saved_styles() -> dict[str, Path]:
+    roots = reversed(_roots(STYLE_FOLDER))
+    return {path.relative_to(root).as_posix(): path for root in roots for path in sorted(root.rglob(f"*{SUFFIX}"))}
+
+
+def _vgg_folders() -> dict[str, Path]:
+    roots = _roots(VGG_FOLDER)
+    top = next((root for root in roots if any(root.glob("vgg_normalised*"))), roots[0])
+    return {NO_SUBFOLDER: top} | {path.name: path for root in roots for path in sorted(root.glob("*")) if path.is_dir()}
+
+
+class Sample(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTSample",
+            "Sample Image",
+            "inputs",
+            "A picture that ships with the pack. Swap it for Load Image to use your own.",
+            "example image, demo picture",
+            inputs=[s.choice("name", SAMPLES, "Photographs, styles and textures.")],
+            outputs=[io.Image.Output("image", tooltip="The sample.")],
+        )
+
+    @classmethod
+    def execute(cls, name: str) -> io.NodeOutput:
+        return io.NodeOutput(read_image(choose(SAMPLES, name, "sample")))
+
+
+class SaveStyle(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTSaveStyle",
+            "Save Style",
+            "styles",
+            f"Writes a style to models/{STYLE_FOLDER}. The file holds statistics, never the pictures.",
+            "export style, house style, mood board",
+            inputs=[
+                s.Style.Input("style", tooltip="From Gaussian Stats or Fréchet Mean."),
+                io.String.Input(
+                    "name", default="my_style", tooltip="The file's name. If it is taken, a number is added."
+                ),
+            ],
+            outputs=[io.String.Output("file", tooltip="The name of the file that was written.")],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(cls, style: core.Style, name: str) -> io.NodeOutput:
+        path = unused_path(_roots(STYLE_FOLDER)[0], name, SUFFIX)
+        core.save_style(style, path)
+        return saved(path)
+
+
+class LoadStyle(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        tooltip = f"A file in models/{STYLE_FOLDER}. Press R to list newly saved ones."
+        return s.schema(
+            "OTLoadStyle",
+            "Load Style",
+            "styles",
+            "Reads a saved style.",
+            "import style, house style, preset",
+            inputs=[s.choice("file", _saved_styles() | SAMPLE_STYLES, tooltip)],
+            outputs=[s.Style.Output("style", tooltip="Use it wherever a style picture would go.")],
+        )
+
+    @classmethod
+    def _path(cls, file: str) -> Path:
+        return choose(_saved_styles() | SAMPLE_STYLES, file, "style file")
+
+    @classmethod
+    def fingerprint_inputs(cls, file: str) -> int:
+        return cls._path(file).stat().st_mtime_ns
+
+    @classmethod
+    def execute(cls, file: str) -> io.NodeOutput:
+        return io.NodeOutput(core.load_style(cls._path(file)))
+
+
+class LoadVGG(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTLoadVGG",
+            "Load VGG-19",
+            "inputs",
+            "Loads the published VGG-19 WCT networks as a codec, for the paper's exact setting.",
+            "wct codec, vgg loader, codec loader",
+            inputs=[
+                s.choice("folder", _vgg_folders(), f"models/{VGG_FOLDER}, or a folder in it, that holds the networks.")
+            ],
+            outputs=[s.Codec.Output("codec", tooltip="For the codec input of any node.")],
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, folder: str) -> list[int]:
+        return [path.stat().st_mtime_ns for path in sorted(choose(_vgg_folders(), folder, "folder").glob("*"))]
+
+    @classmethod
+    def execute(cls, folder: str) -> io.NodeOutput:
+        return io.NodeOutput(core.VGGCodec(choose(_vgg_folders(), folder, "folder")))

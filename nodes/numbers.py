@@ -1,0 +1,49 @@
+"""Lists of numbers: schedules over frames, and weights for a large mix."""
+
+from typing import Any
+
+import torch
+from comfy_api.latest import io
+
+from . import sockets as s
+
+
+class Schedule(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTSchedule",
+            "Schedule",
+            "inputs",
+            "A value for each frame, going evenly from start to end. Wire it to a strength, a weight or t.",
+            "ramp, fade, keyframes, float list",
+            inputs=[
+                s.fraction("start", 0.0, "The value on the first frame."),
+                s.fraction("end", 1.0, "The value on the last frame."),
+                io.Int.Input("frames", default=16, min=1, max=100_000, tooltip="As many as the clip has."),
+            ],
+            outputs=[io.Float.Output("values", tooltip="A list of floats.")],
+        )
+
+    @classmethod
+    def execute(cls, start: float, end: float, frames: int) -> io.NodeOutput:
+        return io.NodeOutput(torch.linspace(start, end, frames, dtype=torch.float64).tolist())
+
+
+class Weights(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        weight = io.Float.Input("weight", tooltip="A Float node or a Schedule, in the order of the things being mixed.")
+        return s.schema(
+            "OTWeights",
+            "Weights",
+            "inputs",
+            "Collects a weight for each input of a mix that has more than four.",
+            "mix weights, many styles",
+            inputs=[s.growing("weights", weight, 1)],
+            outputs=[s.WeightList.Output("weights", tooltip="For Fréchet Mean, Texture Mix or Color Grade.")],
+        )
+
+    @classmethod
+    def execute(cls, weights: dict[str, Any]) -> io.NodeOutput:
+        return io.NodeOutput(list(s.by_number(weights).values()))

@@ -1,0 +1,159 @@
+"""Socket types, and the inputs that several nodes share, so that each is named and explained once."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..core.checks import Weights
+from ..core.codecs.stage import WRAPS
+from ..core.frames import SOURCE_STATS
+from ..core.transport.maps import METHODS
+from ..core.transport.means import METRICS
+
+Codec = io.Custom("OT_CODEC")
+Features = io.Custom("OT_FEATURES")
+Style = io.Custom("OT_STYLE")
+Regions = io.Custom("OT_REGIONS")
+Levels = io.Custom("OT_LEVELS")
+WeightList = io.Custom("OT_WEIGHTS")
+Matching = io.Custom("OT_MATCHING")
+Palette = io.Custom("OT_PALETTE")
+Grade = io.Custom("OT_GRADE")
+
+PICTURES = [io.Image, io.Latent]
+REFERENCES = [io.Image, Style, io.Latent]
+MOST_INPUTS, WEIGHT_WIDGETS = 100, 4
+
+
+def schema(node_id: str, name: str, group: str, description: str, aliases: str, **parts: Any) -> io.Schema:
+    category = f"OT Style/{group}" if group else "OT Style"
+    return io.Schema(
+        node_id, f"OT {name}", category, description=description, search_aliases=aliases.split(", "), **parts
+    )
+
+
+def same_kind() -> io.MatchType.Template:
+    return io.MatchType.Template("picture", PICTURES)
+
+
+def choice(name: str, options: Iterable[str], tooltip: str, **more: Any) -> io.Input:
+    """The first option is the default."""
+    listed = list(options)
+    return io.Combo.Input(name, listed, default=listed[0], tooltip=tooltip, **more)
+
+
+def fraction(name: str, default: float, tooltip: str) -> io.Input:
+    return io.Float.Input(name, default=default, min=0, max=1, step=0.01, tooltip=tooltip)
+
+
+def mask(name: str, tooltip: str) -> io.Input:
+    return io.Mask.Input(name, optional=True, tooltip=tooltip)
+
+
+def level(name: str, default: int, tooltip: str, **more: Any) -> io.Input:
+    return io.Int.Input(name, default=default, min=1, max=5, tooltip=tooltip, **more)
+
+
+def strength() -> io.Input:
+    return fraction(
+        "strength", 1.0, "0 returns the input and 1 is the full effect. A list gives a value for each frame."
+    )
+
+
+def content_mask() -> io.Input:
+    return mask("mask", "Where to apply the change. Everything outside it stays as it is.")
+
+
+def style_mask() -> io.Input:
+    return mask("style_mask", "The part of the style picture to learn from.")
+
+
+def fit_mask() -> io.Input:
+    return mask("fit_mask", "Fit the change on this part of the content, and apply it everywhere.")
+
+
+def refine() -> io.Input:
+    tooltip = (
+        "Gradient steps after the fast result. 30 to 100 bring it closer to the target; each costs about one render."
+    )
+    return io.Int.Input("refine", default=0, min=0, max=2000, tooltip=tooltip)
+
+
+def codec() -> io.Input:
+    tooltip = "Leave empty for the bundled codec, or connect Load VGG-19 or any VAE."
+    return io.MultiType.Input("codec", [Codec, io.Vae], optional=True, tooltip=tooltip)
+
+
+def method(**more: Any) -> io.Input:
+    return choice("method", METHODS, "monge moves features the least. wct and adain are the older baselines.", **more)
+
+
+def metric() -> io.Input:
+    tooltip = "How styles are averaged. bures changes evenly; fisher_rao and harmonic favour the calmer style."
+    return choice("metric", METRICS, tooltip)
+
+
+def wrap(**more: Any) -> io.Input:
+    return choice("wrap", WRAPS, "Keeps a tileable input tileable along these axes.", **more)
+
+
+def source_stats() -> list[io.Input]:
+    tooltip = (
+        "per_frame fits each frame alone. uniform fits one map for the whole clip, which stops flicker; "
+        "target_frame fits it on one frame. auto is uniform for video latents and per_frame otherwise."
+    )
+    return [
+        choice("source_stats", ["auto", *SOURCE_STATS], tooltip),
+        io.Int.Input(
+            "target_index", default=0, min=0, max=100_000, advanced=True, tooltip="The frame for target_frame, from 0."
+        ),
+    ]
+
+
+def chosen_stats(name: str) -> str | None:
+    return None if name == "auto" else name
+
+
+def steps() -> io.Input:
+    return io.Int.Input("steps", default=5, min=2, max=16, tooltip="Cells along each side of the palette.")
+
+
+def growing(name: str, template: io.Input, least: int, most: int = MOST_INPUTS) -> io.Input:
+    """Inputs named after `template`, numbered from 1. One more appears whenever the last is connected."""
+    names = [f"{template.id}_{number}" for number in range(1, most + 1)]
+    return io.Autogrow.Input(name, io.Autogrow.TemplateNames(template, names, least), tooltip=template.tooltip)
+
+
+def by_number(grown: Mapping[str, Any]) -> dict[int, Any]:
+    return dict(sorted((int(name.rsplit("_", 1)[1]), value) for name, value in grown.items() if value is not None))
+
+
+def weight_inputs(of: str) -> list[io.Input]:
+    widgets = [
+        io.Float.Input(
+            f"weight_{number}",
+            default=1.0,
+            min=0,
+            max=100,
+            step=0.05,
+            tooltip=f"The share of {of}_{number}. Only ratios matter. A list gives a value for each frame.",
+        )
+        for number in range(1, WEIGHT_WIDGETS + 1)
+    ]
+    tooltip = f"A weight for every connected {of}, in place of the widgets. Without it, any beyond the fourth weigh 1."
+    return [*widgets, WeightList.Input("weights", optional=True, tooltip=tooltip)]
+
+
+def weights_for(numbers: Iterable[int], inputs: dict[str, Any]) -> Weights:
+    """Takes the weight inputs out of a node's `inputs`."""
+    widgets = {number: inputs.pop(f"weight_{number}") for number in range(1, WEIGHT_WIDGETS + 1)}
+    wired = inputs.pop("weights", None)
+    return [widgets.get(number, 1.0) for number in numbers] if wired is None else wired
+
+
+def picture_outputs() -> list[io.Output]:
+    return [
+        io.Image.Output("image", tooltip="The result, when images were encoded."),
+        io.Latent.Output("latent", tooltip="The result, when latents were encoded."),
+    ]

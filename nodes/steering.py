@@ -1,0 +1,81 @@
+"""Style steering inside the host's own samplers."""
+
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from .. import core
+from ..core.codecs.latents import LatentCodec
+from ..core.references import measured
+from . import sockets as s
+
+
+def latent_style(style: core.Style | dict[str, Any], channels: int, level: int) -> core.Style:
+    codec = LatentCodec(channels)
+    if isinstance(style, core.Style) and style.codec.split("/")[0] != codec.id:
+        raise ValueError(
+            f"The style was measured with the codec {style.codec}, but this model samples {codec.id}. "
+            "Pass the style picture through VAE Encode with this model's VAE, and measure that latent."
+        )
+    return measured(style, codec, codec.top(level), "style")
+
+
+class StyleSteering(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTStyleSteering",
+            "Style Steering",
+            "diffusion",
+            "Patches a model so that any sampler moves its prediction toward a style at each step.",
+            "style guidance, model patch, reference style, ksampler style",
+            inputs=[
+                io.Model.Input("model", tooltip="The diffusion model. Other patches on it are kept."),
+                io.MultiType.Input(
+                    "style", [s.Style, io.Latent], tooltip="A latent from this model's VAE, or statistics of such."
+                ),
+                s.fraction("strength", 0.3, "How far each step moves toward the style. It adds up over the steps."),
+                s.fraction("start_percent", 0.0, "Where in the sampling to start."),
+                s.fraction("end_percent", 0.6, "Where to stop. The steps after it let the model clean up."),
+                s.level(
+                    "top_level", 2, "1 steers colour alone. Higher levels steer texture too, over that many cells."
+                ),
+                s.content_mask(),
+            ],
+            outputs=[io.Model.Output("model", tooltip="For any sampler.")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        model: Any,
+        style: Any,
+        strength: float,
+        start_percent: float,
+        end_percent: float,
+        top_level: int,
+        mask: Tensor | None = None,
+    ) -> io.NodeOutput:
+        if start_percent > end_percent:
+            raise ValueError(f"start_percent ({start_percent:g}) is after end_percent ({end_percent:g}). Swap them.")
+        target = latent_style(style, model.get_model_object("latent_format").latent_channels, top_level)
+        sampling = model.get_model_object("model_sampling")
+        first, last = sampling.percent_to_sigma(start_percent), sampling.percent_to_sigma(end_percent)
+
+        def steer(args: dict[str, Any]) -> Tensor:
+            denoised, scaling = args["denoised"], args["model"]
+            if not last <= float(args["sigma"].max()) <= first:
+                return denoised
+            # The sampler works on scaled latents, and styles are measured on the VAE's.
+            latent = scaling.process_latent_out(denoised)
+            moved = core.stylize({"samples": latent}, target, strength=strength, mask=mask, top_level=top_level)[
+                "samples"
+            ]
+            # Adding the change alone keeps rounding out of the cells that the mask protects.
+            return denoised + (scaling.process_latent_in(moved) - scaling.process_latent_in(latent))
+
+        patched = model.clone()
+        if strength:
+            patched.set_model_sampler_post_cfg_function(steer)
+        return io.NodeOutput(patched)

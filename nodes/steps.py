@@ -1,0 +1,147 @@
+"""The paper's pipeline, one step to a node."""
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from .. import core
+from . import sockets as s
+from .host import absent, image_or_latent, on_host
+from .vae import as_codec
+
+
+class Encode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTEncode",
+            "Encode",
+            "steps",
+            "Turns an image or a latent into features.",
+            "features, encoder, vgg",
+            inputs=[
+                io.MultiType.Input("source", s.PICTURES, tooltip="An image, frames or a latent."),
+                s.level("level", 4, "1 is colour, and 5 is shapes. A codec with fewer levels uses its deepest."),
+                io.Image.Input(
+                    "fit_to",
+                    optional=True,
+                    tooltip="When encoding a style, connect the content: a much larger style is then shrunk for it.",
+                ),
+                s.codec(),
+            ],
+            outputs=[s.Features.Output("features", tooltip="Features at this level. They remember their picture.")],
+        )
+
+    @classmethod
+    def execute(cls, codec: Any = None, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(on_host(lambda: core.encode(codec=as_codec(codec), **inputs)))
+
+
+class GaussianStats(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTGaussianStats",
+            "Gaussian Stats",
+            "steps",
+            "Measures a style: the mean and covariance of features at each level.",
+            "measure style, statistics, covariance",
+            inputs=[
+                io.MultiType.Input(
+                    "source", [s.Features, *s.PICTURES], tooltip="Features, or a picture to encode at every level."
+                ),
+                io.Boolean.Input(
+                    "pool", default=False, tooltip="Make one style of a whole batch, not one for each image."
+                ),
+                s.mask("mask", "The part to learn from."),
+            ],
+            outputs=[s.Style.Output("style", tooltip="Statistics only: the picture cannot be rebuilt from them.")],
+        )
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(on_host(lambda: core.gaussian_stats(**inputs)))
+
+
+class FrechetMean(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        style = io.MultiType.Input(
+            "style", [s.Style, *s.PICTURES], tooltip="Statistics or a picture. The content can be one."
+        )
+        return s.schema(
+            "OTFrechetMean",
+            "Fréchet Mean (Mix Styles)",
+            "steps",
+            "Mixes any number of styles into one.",
+            "frechet mean, mix styles, blend styles, mood board, barycenter",
+            inputs=[s.growing("styles", style, 1), s.metric(), *s.weight_inputs("style")],
+            outputs=[s.Style.Output("style", tooltip="The mixed style.")],
+        )
+
+    @classmethod
+    def execute(cls, styles: dict[str, Any], metric: str, **inputs: Any) -> io.NodeOutput:
+        numbered = s.by_number(styles)
+        return io.NodeOutput(
+            on_host(lambda: core.mix_references(list(numbered.values()), s.weights_for(numbered, inputs), metric))
+        )
+
+
+class MongeMap(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTMongeMap",
+            "Monge Map",
+            "steps",
+            "Moves features to a style at their own level, as little as possible.",
+            "optimal transport, wct, adain, mccann",
+            inputs=[
+                s.Features.Input("features", tooltip="The content's features."),
+                s.Style.Input("style", tooltip="Statistics from the same codec."),
+                s.strength(),
+                s.method(),
+                *s.source_stats(),
+                s.content_mask(),
+                s.Style.Input(
+                    "origin",
+                    optional=True,
+                    tooltip="The untouched content's statistics, so that strength does not compound in a loop.",
+                ),
+            ],
+            outputs=[s.Features.Output("features", tooltip="The moved features.")],
+        )
+
+    @classmethod
+    def execute(cls, source_stats: str, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(on_host(lambda: core.monge_map(source_stats=s.chosen_stats(source_stats), **inputs)))
+
+
+class Decode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTDecode",
+            "Decode",
+            "steps",
+            "Turns features back into their image or latent, or into the next finer level.",
+            "decoder, features to image",
+            inputs=[
+                s.Features.Input("features", tooltip="From Encode, Monge Map or another Decode."),
+                s.choice("stop_at", ["picture", "next_level"], "next_level gives features for the next Monge Map."),
+            ],
+            outputs=[
+                *s.picture_outputs(),
+                s.Features.Output("features", tooltip="The next finer level, with next_level."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, features: core.Features, stop_at: str) -> io.NodeOutput:
+        if stop_at == "picture":
+            result = on_host(lambda: core.decode(features))
+            return io.NodeOutput(
+                *image_or_latent(result), absent("Set Decode's stop_at to next_level to get features.")
+            )
+        no_picture = absent("Set Decode's stop_at to picture to get an image or a latent.")
+        return io.NodeOutput(no_picture, no_picture, on_host(lambda: core.step_down(features)))

@@ -1,0 +1,117 @@
+"""Style transfer in one node, and the small nodes that feed it."""
+
+from typing import Any
+
+from comfy_api.latest import io
+
+from .. import core
+from ..core.cascade import ORDERS
+from ..core.stylize import LARGEST_BRUSH, SMALLEST_BRUSH
+from . import sockets as s
+from .host import on_host
+from .vae import as_codec
+
+LEVEL_NAMES = ("colour and tone", "grain", "fine strokes", "broad strokes", "shapes")
+
+
+class CoarseToFine(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        kind = s.same_kind()
+        return s.schema(
+            "OTCoarseToFine",
+            "Coarse to Fine (Style Transfer)",
+            "",
+            "Paints a picture, a clip or a latent in a style. It needs no model.",
+            "style transfer, stylize, paint, wct, adain, wasserstein",
+            inputs=[
+                io.MatchType.Input("content", kind, tooltip="The image, frames or latent to paint."),
+                io.MultiType.Input("style", [*s.REFERENCES, s.Regions], tooltip="A picture, statistics or regions."),
+                s.strength(),
+                io.Float.Input(
+                    "brush_size",
+                    default=1.0,
+                    min=SMALLEST_BRUSH,
+                    max=LARGEST_BRUSH,
+                    step=0.05,
+                    tooltip="The size of the strokes. A render twice as large as its preview looks the same at 2.",
+                ),
+                s.refine(),
+                io.Boolean.Input("keep_colors", default=False, tooltip="Take only the strokes from the style."),
+                io.Boolean.Input("photographic", default=False, tooltip="Change colour and tone without painting."),
+                *s.source_stats(),
+                s.level(
+                    "top_level", 4, "The coarsest level. 3 stays close to the content; 5 is abstract.", advanced=True
+                ),
+                s.level("bottom_level", 1, "The finest level that is matched.", advanced=True),
+                s.choice(
+                    "order", ORDERS, "single_pass encodes once. The others are the paper's slower loops.", advanced=True
+                ),
+                s.method(advanced=True),
+                s.wrap(advanced=True),
+                s.content_mask(),
+                s.style_mask(),
+                io.MultiType.Input(
+                    "color_style", s.REFERENCES, optional=True, tooltip="Take the colours from this one."
+                ),
+                s.Levels.Input("level_strengths", optional=True, tooltip="From Strength by Level."),
+                io.MultiType.Input(
+                    "fit_on",
+                    s.PICTURES,
+                    optional=True,
+                    tooltip="Fit the maps on these frames, so that parts of a clip match wherever they are rendered.",
+                ),
+                s.fit_mask(),
+                s.codec(),
+            ],
+            outputs=[io.MatchType.Output(kind, "result", "result", tooltip="The painted content, at its own size.")],
+        )
+
+    @classmethod
+    def execute(cls, content: Any, style: Any, source_stats: str, codec: Any = None, **settings: Any) -> io.NodeOutput:
+        settings |= {"source_stats": s.chosen_stats(source_stats), "codec": as_codec(codec)}
+        return io.NodeOutput(on_host(lambda: core.stylize(content, style, **settings)))
+
+
+class Region(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTRegion",
+            "Region",
+            "styles",
+            "Gives a masked part of the content its own style. Chain several, then connect the last as the style.",
+            "regional style, masked style, area",
+            inputs=[
+                io.MultiType.Input("style", s.REFERENCES, tooltip="This region's style, as a picture or statistics."),
+                io.Mask.Input("mask", tooltip="Where it goes. Overlapping regions share a pixel in proportion."),
+                s.strength(),
+                s.Regions.Input("regions", optional=True, tooltip="The regions before this one."),
+            ],
+            outputs=[s.Regions.Output("regions", tooltip="For the next Region, or the style of Coarse to Fine.")],
+        )
+
+    @classmethod
+    def execute(cls, regions: tuple[core.Region, ...] = (), **region: Any) -> io.NodeOutput:
+        return io.NodeOutput((*regions, core.Region(**region)))
+
+
+class LevelStrengths(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            "OTLevelStrengths",
+            "Strength by Level",
+            "styles",
+            "Scales the strength at each level, from colour up to shapes.",
+            "level weights, detail, scale",
+            inputs=[
+                s.fraction(f"level_{number}", 1.0, f"How much of the style's {name} to take. 0 keeps the content's.")
+                for number, name in enumerate(LEVEL_NAMES, 1)
+            ],
+            outputs=[s.Levels.Output("level_strengths", tooltip="For Coarse to Fine.")],
+        )
+
+    @classmethod
+    def execute(cls, **levels: float) -> io.NodeOutput:
+        return io.NodeOutput(tuple(s.by_number(levels).values()))

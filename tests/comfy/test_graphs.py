@@ -1,0 +1,140 @@
+"""Graphs through a real ComfyUI server."""
+
+import time
+
+import pytest
+import torch
+
+from ot_style import core
+from ot_style.core.image_files import read_image, write_image
+from tests.comfy.server import GraphError, running
+from tests.pictures import left_half, psnr, sample
+
+
+def test_the_shortest_graph(server, photo, painting):
+    write_image(server.base / "input" / "photo.png", photo)
+    write_image(server.base / "input" / "painting.png", painting)
+    g = server.graph()
+    content, style = g.LoadImage(image="photo.png"), g.LoadImage(image="painting.png")
+    saving = g.SaveImage(images=g.OTCoarseToFine(content=content, style=style))
+    g.run()
+    (saved,) = g.history["outputs"][saving.number]["images"]
+    expected = core.stylize(*(read_image(server.base / "input" / f"{name}.png") for name in ("photo", "painting")))
+    assert psnr(read_image(server.base / "output" / saved["filename"]), expected) > 45
+    g.OTCoarseToFine(content=content, style=style)
+    with pytest.raises(GraphError, match="Load Image inverts alpha"):
+        g.run(g.OTCoarseToFine(content=content, style=style, style_mask=style[1]))
+
+
+@pytest.mark.parametrize("strength", [1.0, 0.5])
+def test_the_hand_wired_graph_gives_the_same_picture(server, painting, shapes, strength):
+    image = torch.cat([sample("astronaut", 99, 125), torch.rand(1, 99, 125, 1)], 3)
+    g = server.graph()
+    styles = [g.OTGaussianStats(source=g.OTEncode(source=x)) for x in (painting, shapes)]
+    mixed = g.OTFrechetMean(styles={"style_1": styles[0], "style_3": styles[1]}, weight_3=0.5)
+    features = g.OTEncode(source=image)
+    for stop in ("next_level", "next_level", "next_level", "picture"):
+        decoded = g.OTDecode(features=g.OTMongeMap(features=features, style=mixed, strength=strength), stop_at=stop)
+        features = decoded[2]
+    by_hand, at_once = g.run(decoded, g.OTCoarseToFine(content=image, style=mixed, strength=strength))
+    assert torch.equal(by_hand, at_once)
+    assert psnr(at_once, core.stylize(image, [painting, shapes], weights=[2, 1], strength=strength)) > 45
+
+
+def test_settings_reach_the_core(server, photo, painting, shapes):
+    g, mask = server.graph(), left_half(128, 128)
+    regions = g.OTRegion(style=shapes, mask=1 - mask, strength=0.5, regions=g.OTRegion(style=painting, mask=mask))
+    five = {f"style_{number}": painting * (1 - number / 10) for number in range(1, 6)}
+    weights = g.OTWeights(weights={f"weight_{n}": g.PrimitiveFloat(value=float(n)) for n in range(1, 6)})
+    palette = g.OTPalette(content=photo, corners={"corner_1": painting, "corner_2": shapes}, steps=3)
+    pairs = [
+        (
+            g.OTCoarseToFine(content=photo, style=regions),
+            core.stylize(photo, [core.Region(painting, mask), core.Region(shapes, 1 - mask, 0.5)]),
+        ),
+        (g.OTCoarseToFine(content=photo, style=painting, refine=6), core.stylize(photo, painting, refine=6)),
+        (
+            g.OTCoarseToFine(content=photo, style=painting, strength=g.OTSchedule(frames=3)),
+            core.stylize(photo, painting, strength=[0, 0.5, 1]),
+        ),
+        (
+            g.OTCoarseToFine(content=photo, style=painting, level_strengths=g.OTLevelStrengths(level_1=0.2)),
+            core.stylize(photo, painting, level_strengths=[0.2]),
+        ),
+        (
+            g.OTCoarseToFine(content=photo, style=g.OTFrechetMean(styles=five, weights=weights)),
+            core.stylize(photo, list(five.values()), weights=[1, 2, 3, 4, 5]),
+        ),
+        (g.OTPaletteCell(palette=palette[2], cell=1), core.stylize(photo, [painting, shapes])),
+        (
+            g.OTColorGrade(content=photo, references={"reference_1": painting}, space="lab"),
+            core.stylize(photo, painting, codec=core.COLOR_SPACES["lab"]),
+        ),
+        (g.OTDriftRepair(drifted=photo * 0.8, original=photo, inpaint_mask=mask), photo),
+        (
+            g.OTTextureMorph(a=photo, b=shapes, frames=3, rule="exact"),
+            core.interpolate(photo, shapes, [0, 0.5, 1], rule="exact"),
+        ),
+        (
+            g.OTTextureMix(textures={"texture_1": photo, "texture_2": shapes}, weight_2=3),
+            core.mix_textures([photo, shapes], [1, 3]),
+        ),
+    ]
+    for index, result in enumerate(g.run(*(node for node, _ in pairs))):
+        assert psnr(result, pairs[index][1]) > 35, index
+
+
+def test_changing_t_reruns_only_the_blend(server, photo, shapes):
+    g = server.graph()
+    matching = g.OTTextonMatch(a=g.OTEncode(source=photo), b=g.OTEncode(source=shapes))
+    blend = g.OTTextonBlend(matching=matching)
+    _, report = g.run(blend, matching[1])
+    g.nodes[blend.number]["inputs"]["t"] = 0.8
+    assert psnr(g.run(blend), core.interpolate(photo, shapes, 0.8)) > 45
+    cached = dict(g.history["status"]["messages"])["execution_cached"]["nodes"]
+    assert set(g.nodes) - set(cached) == {blend.number} and "converged" in report
+
+
+def test_saved_styles_stay_in_their_folder_and_load_again(server, photo, painting, shapes):
+    names = []
+    for picture in (painting, shapes):
+        g = server.graph()
+        names.append(g.run(g.OTSaveStyle(style=g.OTGaussianStats(source=picture), name="../house")))
+    assert sorted(path.name for path in (server.base / "models" / "ot_styles").iterdir()) == names
+    g = server.graph()
+    loaded = g.OTLoadStyle(file=names[0])
+    result, distance = g.run(
+        g.OTCoarseToFine(content=photo, style=loaded), g.OTStyleDistance(a=loaded, b=g.OTGaussianStats(source=painting))
+    )
+    assert psnr(result, core.stylize(photo, painting)) > 45 and distance < 1e-3
+
+
+def test_the_vgg_loader_says_what_to_put_where(server, photo):
+    g = server.graph()
+    with pytest.raises(GraphError, match=r"Put vgg_normalised_convN_1 .* in .*models.ot_vgg"):
+        g.run(g.OTCoarseToFine(content=photo, style=photo, codec=g.OTLoadVGG()))
+
+
+def test_cancel_stops_a_long_job_and_the_next_is_right(server, photo, painting):
+    g = server.graph()
+    g.PreviewImage(images=g.OTCoarseToFine(content=sample("coffee", 512), style=painting, refine=2000))
+    prompt = server.queue(g.nodes)
+    time.sleep(2)
+    server.post("/interrupt", {})
+    with pytest.raises(GraphError, match="interrupted"):
+        server.wait(prompt, patience=30)
+    g = server.graph()
+    assert psnr(g.run(g.OTCoarseToFine(content=photo, style=painting)), core.stylize(photo, painting)) > 45
+
+
+def test_parts_of_a_clip_on_two_servers_match_the_whole(server, tmp_path, painting):
+    wide = sample("coffee", 96, 160)
+    clip = torch.cat([wide[:, :, shift : shift + 96] for shift in range(0, 60, 10)])
+
+    def rendered(host, frames, **settings):
+        g = host.graph()
+        return g.run(g.OTCoarseToFine(content=frames, style=painting, **settings))
+
+    with running(tmp_path) as other:
+        parts = [rendered(server, clip[:4], fit_on=clip[2:3]), rendered(other, clip[4:], fit_on=clip[2:3])]
+    assert psnr(torch.cat(parts), rendered(server, clip, source_stats="target_frame", target_index=2)) > 40
