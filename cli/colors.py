@@ -14,11 +14,9 @@ def grade(options: Namespace) -> None:
     clip = read_clip(options.content.path)
     format_for(options.output, len(clip.frames), clip.frames.shape[3] == 4)
     references, mask = [reference.reference() for reference in options.references], mask_from(options.mask)
-    shared = picked(options, "weights", "strength") | {
-        "source_stats": "uniform",
-        "style_mask": mask_from(options.style_mask),
-    }
-    shared["fit_mask"] = mask_from(options.fit_mask or options.mask)
+    shared = picked(options, "weights", "strength")
+    shared.update(source_stats="uniform", style_mask=mask_from(options.style_mask))
+    shared.update(fit_mask=mask_from(options.fit_mask or options.mask))
     codec = core.COLOR_SPACES[options.space]
     result = core.stylize(clip.frames, references, mask=mask, codec=codec, device=options.device, **shared)
     if options.lut:

@@ -31,7 +31,9 @@ def stylize(options: Namespace) -> None:
         codec=codec_from(options),
         color_style=options.color_style and options.color_style.reference(),
         fit_on=options.fit_on and options.fit_on.image(),
-        **{name: mask_from(getattr(options, name)) for name in ("mask", "style_mask", "fit_mask")},
+        mask=mask_from(options.mask),
+        style_mask=mask_from(options.style_mask),
+        fit_mask=mask_from(options.fit_mask),
         **picked(
             options, "weights", "strength", "refine", "brush_size", "keep_colors", "photographic", "content_weight"
         ),

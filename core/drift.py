@@ -2,21 +2,23 @@
 
 from torch import Tensor
 
-from .checks import Schedule, within
+from .checks import Schedule, pick_mask, within
 from .codecs.pixels import COLOR_SPACES
 from .features import codec_for
-from .picture import Picture, Source
+from .frames import fit_frames
+from .picture import Picture, Source, SourceT
 from .steps import encode, gaussian_stats
 from .stylize import stylize
 
 
-def _frames(picture: Picture, items: slice) -> Source:
-    return picture.returned(picture.frames[items])
-
-
 def repair_drift(
-    drifted: Source, original: Source, *, inpaint_mask: Tensor | None = None, overlap: int = 0, strength: Schedule = 1.0
-) -> Source:
+    drifted: SourceT,
+    original: Source,
+    *,
+    inpaint_mask: Tensor | None = None,
+    overlap: int = 0,
+    strength: Schedule = 1.0,
+) -> SourceT:
     """Fit a map on what the two have in common, and apply it to all of `drifted`.
 
     That is the pixels outside `inpaint_mask`, and the first `overlap` frames of `drifted`, which repeat the last
@@ -34,7 +36,8 @@ def repair_drift(
     if overlap:
         if max(new.clips or 1, old.clips or 1) > 1:
             raise ValueError("With an overlap, repair one video latent at a time: split the batch.")
-        fit_on, original = _frames(new, slice(overlap)), _frames(old, slice(-overlap, None))
-        known = None if known is None else known[:overlap]
+        shared = fit_frames(new[:overlap], "uniform", 0) or []
+        fit_on, original = new.returned(new[shared].frames), old.returned(old.frames[-overlap:][shared])
+        known = pick_mask(known, shared)
     style = gaussian_stats(encode(original, 1, codec=codec), known, pool=overlap > 0)
     return stylize(drifted, style, strength=strength, top_level=1, codec=codec, fit_on=fit_on, fit_mask=known)

@@ -1,7 +1,9 @@
 """A picture on its way through a codec."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import torch
 from torch import Tensor
@@ -15,6 +17,9 @@ from .codecs.stage import NO_WRAP, Wrap
 from .grids import Size, averaged, cells_of, per_item, size_of
 from .picture import Picture
 from .transport.gaussian import Gaussian, measure
+
+# A wide covariance is costly, and this many cells settle it to about the rounding of half precision.
+WIDE, ENOUGH_CELLS = 32, 16_000
 
 
 def codec_for(picture: Picture, codec: Codec | None, name: str) -> Codec:
@@ -37,7 +42,11 @@ def codec_for(picture: Picture, codec: Codec | None, name: str) -> Codec:
 def gaussian_of(x: Tensor, weights: Tensor | None = None, groups: int | None = None) -> Gaussian:
     """The Gaussian of each frame of a map, or of each of `groups` equal runs of frames."""
     if weights is None:
-        return measure(cells_of(x, groups))
+        cells = cells_of(x, groups)
+        step = max(1, round(cells.shape[1] / ENOUGH_CELLS)) if x.shape[1] >= WIDE else 1
+        # A step that shares no factor with the width visits every column and every phase of a pattern.
+        step = next(n for n in count(step) if math.gcd(n, 2 * x.shape[3]) == 1)
+        return measure(cells[:, ::step])
     x, shares = torch.broadcast_tensors(x, averaged(weights, size_of(x)).to(x.device))
     return measure(cells_of(x, groups), cells_of(shares[:, :1], groups)[..., 0])
 

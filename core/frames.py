@@ -1,6 +1,7 @@
 """How the frames of a batch are split up, and which of them a shared map is fitted on."""
 
 import torch
+from torch import Tensor
 
 from . import runtime
 from .checks import one_of
@@ -18,7 +19,9 @@ def chunks(count: int, size: Size) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def fit_frames(picture: Picture, source_stats: str | None, target_index: int, few: bool = False) -> list[int] | None:
+def fit_frames(
+    picture: Picture, source_stats: str | None, target_index: int, mask: Tensor | None = None, few: bool = False
+) -> list[int] | None:
     """The frames that each clip's shared map is fitted on, or None if every frame gets its own."""
     source_stats = source_stats or ("uniform" if picture.clips else "per_frame")
     one_of(SOURCE_STATS, source_stats, "source_stats")
@@ -31,6 +34,9 @@ def fit_frames(picture: Picture, source_stats: str | None, target_index: int, fe
         chosen = [target_index]
     else:
         most = max(FEWEST_FIT_FRAMES, 0 if few else FIT_PIXELS // (picture.size[0] * picture.size[1]))
-        count = min(length, most)
-        chosen = ((torch.arange(count) + 0.5) * length / count).long().tolist()
+        useful = torch.arange(length)
+        if mask is not None and len(mask) == length and mask.any():
+            useful = useful[mask.flatten(1).any(1).cpu()]
+        count = min(len(useful), most)
+        chosen = useful[((torch.arange(count) + 0.5) * len(useful) / count).long()].tolist()
     return [start + frame for start in range(0, len(picture), length) for frame in chosen]

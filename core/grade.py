@@ -60,7 +60,7 @@ def fit_grade(
     )
     codec_for(picture, codec, "content")
     fit_mask = picture.checked_mask(fit_mask, "fit_mask")
-    frames = fit_frames(picture, source_stats, target_index)
+    frames = fit_frames(picture, source_stats, target_index, fit_mask)
 
     def job() -> Grade:
         style = mix(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageCms, ImageOps, ImageSequence
+from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 from torch import Tensor
 
 from .files import written
@@ -15,6 +15,7 @@ from .sheets import to_pil
 
 ANIMATED = ("GIF", "WEBP", "PNG")
 WITHOUT_ALPHA = ("JPEG", "BMP", "PPM")
+PROFILE_SPACES = {"L": "GRAY", "LA": "GRAY", "CMYK": "CMYK"}
 MAX_CLIP_PIXELS = 4 * MAX_PIXELS
 SAVE_OPTIONS = {"JPEG": {"quality": 95, "subsampling": 0}, "WEBP": {"quality": 95}, "PNG": {"compress_level": 3}}
 
@@ -26,22 +27,26 @@ class Clip:
     """Milliseconds for each frame."""
 
 
-def _in_srgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
-    """RGBA in [0, 1]."""
+def _profile_of(image: Image.Image, data: bytes | None) -> ImageCms.ImageCmsProfile | None:
+    """The embedded colour profile, unless it is damaged or made for another mode: viewers ignore those."""
+    try:
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(data or b""))
+    except OSError:
+        return None
+    return profile if profile.profile.xcolor_space.strip() == PROFILE_SPACES.get(image.mode, "RGB") else None
+
+
+def _in_srgb(image: Image.Image, profile_data: bytes | None) -> Tensor:
+    """RGBA: bytes, or for a deep grey image, floats on the same scale."""
     if image.mode.startswith(("I", "F")):
-        grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
-        return np.stack([grey, grey, grey, np.ones_like(grey)], -1)
+        grey = torch.from_numpy(np.array(image, np.float32)) * (255 if image.mode == "F" else 1 / 257)
+        return torch.stack([grey, grey, grey, torch.full_like(grey, 255)], -1)
     rgba = image.convert("RGBA")
-    if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
-        managed = ImageCms.profileToProfile(
-            image.convert(mode), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
-        assert managed is not None
-        managed.putalpha(rgba.getchannel("A"))
-        rgba = managed
-    return np.asarray(rgba, np.float32) / 255
+    if profile := _profile_of(image, profile_data):
+        plain = image.convert({"LA": "L", "L": "L", "CMYK": "CMYK"}.get(image.mode, "RGB"))
+        managed = ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), plain.mode, "RGB").apply(plain)
+        rgba = Image.merge("RGBA", (*managed.split(), rgba.getchannel("A")))
+    return torch.from_numpy(np.array(rgba))
 
 
 def read_clip(path: Path) -> Clip:
@@ -57,7 +62,7 @@ def read_clip(path: Path) -> Clip:
             for _, frame in zip(range(count), ImageSequence.Iterator(file), strict=False):
                 frames.append(_in_srgb(ImageOps.exif_transpose(frame), file.info.get("icc_profile")))
                 durations.append(frame.info.get("duration") or 100)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(f"{path} is not an image. Use PNG, JPEG, WebP, GIF or TIFF.") from None
     except Image.DecompressionBombError:
         raise ValueError(
@@ -65,8 +70,8 @@ def read_clip(path: Path) -> Clip:
         ) from None
     except (OSError, SyntaxError, ImageCms.PyCMSError) as error:
         raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    channels = 3 if all(frame[..., 3].min() == 1 for frame in frames) else 4
-    return Clip(torch.from_numpy(np.stack([frame[..., :channels] for frame in frames])), durations)
+    channels = 3 if all(frame[..., 3].min() == 255 for frame in frames) else 4
+    return Clip(torch.stack([frame[..., :channels] for frame in frames]).float().div_(255), durations)
 
 
 def read_image(path: Path) -> Tensor:

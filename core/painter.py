@@ -54,7 +54,9 @@ class Painter:
     def _shared_frames(self, fit: Fit) -> tuple[Picture, Tensor | None, Tensor | None] | None:
         """The frames that one map for the whole clip is fitted on, with their masks for measuring and for moving."""
         if fit.picture is None:
-            frames = fit_frames(self.picture, fit.source_stats, fit.target_index, few=self.layer.is_scheduled)
+            frames = fit_frames(
+                self.picture, fit.source_stats, fit.target_index, self.fit_mask, self.layer.is_scheduled
+            )
             if frames is None or len(self.picture) == 1:
                 return None
             return self.picture[frames], pick_mask(self.fit_mask, frames), pick_mask(self.layer.mask, frames)
@@ -86,13 +88,13 @@ class Painter:
         if not self.refine:
             return pixels
         with runtime.share(4 / (4 + self.refine), 1):
-            return self._refined(pixels, moves, aim)
+            return self._refined(frames, pixels, moves, aim)
 
-    def _refined(self, pixels: Tensor, moves: list[Move], aim: Aim) -> Tensor:
+    def _refined(self, frames: Picture, pixels: Tensor, moves: list[Move], aim: Aim) -> Tensor:
         levels = [level for step in self.cascade.passes for level in step.levels]
         targets = {level: move.target for level, move in zip(levels, moves, strict=True)}
         change = 1 - torch.stack(torch.broadcast_tensors(*(move.keep for move in moves))).amin(0)
-        goal = Goal(self.cascade.codec, targets, aim.weights, self.cascade.wrap)
-        canvas = self.cascade.canvas(pixels, self.cascade.passes[0])
+        canvas, layout = (self.cascade.canvas(x, self.cascade.passes[0]) for x in (pixels, frames.pixels()))
+        goal = Goal(self.cascade.codec, targets, layout, aim.weights, self.cascade.wrap)
         result = refined(canvas, goal, self.refine, change, self.picture.latent is None)
         return carried_over(result, canvas, pixels, self.cascade.wrap)

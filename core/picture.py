@@ -1,7 +1,7 @@
 """Images and latents as they arrive from users, checked once and handed back in the form they came in."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from .grids import Size, averaged, filled, size_of
 Latent = dict[str, Any]
 Source = Tensor | Latent
 """An image (B, H, W, C) in [0, 1], or a latent as ComfyUI holds it: {"samples": (B, C, [T,] H, W), ...}."""
+SourceT = TypeVar("SourceT", bound=Source)
 
 MAX_PIXELS = 2**27
 
@@ -113,7 +114,7 @@ class Picture:
         made = made.to(self.frames)
         return made if alpha is None else torch.cat([made, self.frames[:, 3:].expand(len(made), -1, -1, -1)], 1)
 
-    def returned(self, frames: Tensor) -> Source:
+    def returned(self, frames: Tensor) -> Any:
         """The frames in the layout that this picture came in."""
         if self.latent is None:
             return frames.permute(0, 2, 3, 1).contiguous()
@@ -135,7 +136,7 @@ class Picture:
         if len(mask) == self.clips:
             return mask.repeat_interleave(len(self) // self.clips, 0)
         # A video's masks are drawn on its frames, of which its latent has fewer.
-        shape = (len(self) // self.clips, *mask.shape[2:])
+        shape = (len(self) // self.clips, *size_of(mask))
         timed = torch.nn.functional.adaptive_avg_pool3d(mask.float().transpose(0, 1), shape).transpose(0, 1)
         return timed.repeat(self.clips, 1, 1, 1)
 

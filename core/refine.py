@@ -23,9 +23,13 @@ from .transport.maps import fit_map
 MAX_REFINE_PIXELS = 4096**2
 RATE = 0.012
 SCALES = (1, 4)
-LEVEL_WEIGHTS = {1: 0.3, 2: 1.0, 3: 1.0, 4: 1.0, 5: 1.0}
+COLOR_WEIGHT = 0.3
+LAYOUT_WEIGHT = 0.55
+# Each step sees the picture at another offset, which keeps it from fitting patterns to the encoder's own grid.
 JITTER = 8
 PREVIEW_EVERY = 5
+
+Shift = tuple[int, int]
 
 
 def check_refinable(steps: int, size: Size, codec: Codec) -> None:
@@ -42,40 +46,53 @@ def check_refinable(steps: int, size: Size, codec: Codec) -> None:
 class Goal:
     codec: Codec
     targets: Mapping[int, Gaussian]
+    layout: Tensor
+    """Pixels whose arrangement is to be kept. W2 alone does not care where things are."""
     weights: Tensor | None
     wrap: Wrap
 
-    def loss(self, pixels: Tensor, shift: tuple[int, int]) -> Tensor:
-        """A sum with the gradient of W2 at each level: x - T(x), with the Monge map T held fixed.
+    def _shifted(self, x: Tensor, shift: Shift) -> Tensor:
+        rows, columns = (range(-(by % side), side - by % side) for by, side in zip(shift, size_of(x), strict=True))
+        return window(x, rows, columns, self.wrap)
 
-        The shift keeps the steps from fitting noise to the encoder's own grid.
-        """
-        rows, columns = (range(-(by % side), side - by % side) for by, side in zip(shift, size_of(pixels), strict=True))
-        x, terms = window(pixels, rows, columns, self.wrap), []
-        weights = None if self.weights is None else window(averaged(self.weights, size_of(x)), rows, columns, self.wrap)
+    def _features(self, pixels: Tensor, shift: Shift) -> list[Tensor]:
+        maps = [self._shifted(pixels, shift)]
         for level in range(1, max(self.targets) + 1):
-            x = self.codec.up(x, level, self.wrap)
-            if level in self.targets:
-                terms.append((cells_of(x) * self._gradient(x.detach(), level, weights)).sum())
-        return torch.stack([term.float() for term in terms]).sum()
+            maps.append(self.codec.up(maps[-1], level, self.wrap))
+        return maps
+
+    def loss(self, pixels: Tensor, shift: Shift) -> Tensor:
+        """A sum with the gradient of W2 at each level, which is x - T(x) with the Monge map T held fixed."""
+        with torch.no_grad():
+            layout = self._features(self.layout, shift)[-1]
+        maps, top = self._features(pixels, shift), max(self.targets)
+        weights = None if self.weights is None else self._shifted(averaged(self.weights, size_of(pixels)), shift)
+        terms = [(cells_of(maps[k]) * self._gradient(maps[k].detach(), k, weights)).sum().float() for k in self.targets]
+        made, wanted = (
+            cells - cells.mean(1, keepdim=True) for cells in (cells_of(x).float() for x in (maps[top], layout))
+        )
+        likeness = F.cosine_similarity(made, wanted, 2, eps=1e-3).sum()
+        return torch.stack(terms).sum() - LAYOUT_WEIGHT * self._area(top) * likeness
+
+    def _area(self, level: int) -> float:
+        """Of one cell. Adam ignores the common scale, and this one keeps gradients within half precision's range."""
+        return (self.codec.stride(level) / self.codec.stride(max(self.targets))) ** 2 * 4
 
     @torch.no_grad()
     def _gradient(self, x: Tensor, level: int, weights: Tensor | None) -> Tensor:
         source, target, cells = gaussian_of(x, weights), self.targets[level], cells_of(x)
         affine = fit_map(source, target, ridge=self.codec.ridge(level))
-        spread = trace(target.cov) + trace(source.cov) + 1e-6
-        # Adam ignores the common scale; this one keeps the gradients within half precision's range.
-        scale = (
-            LEVEL_WEIGHTS[level]
-            * self.codec.stride(level) ** 2
-            / (spread * (affine.cost(source) + 1e-3 * spread)).sqrt()
-        )
-        gradient = (cells - affine(cells)) * (scale / 16).clamp_max(100).to(cells).view(-1, 1, 1)
+        spread = trace(target.cov) + trace(source.cov) + 1e-3
+        weight = COLOR_WEIGHT if level == 1 else 1
+        scale = weight * self._area(level) / (spread * (affine.cost(source) + 1e-3 * spread)).sqrt()
+        gradient = (cells - affine(cells)) * scale.to(cells).view(-1, 1, 1)
         return gradient if weights is None else gradient * cells_of(averaged(weights, size_of(x))).to(cells)
 
 
 def refined(pixels: Tensor, goal: Goal, steps: int, change: Tensor, is_image: bool) -> Tensor:
     """`change` scales the steps of each frame, so that a frame that was barely styled is barely refined."""
+    if max(goal.targets) == 1 and goal.codec.plain_first_level:
+        return pixels  # The Monge map has matched the colours exactly.
     chooser = random.Random(0)
     with torch.inference_mode(False), torch.enable_grad():
         start, reach = pixels.clone(), per_item(change, pixels).clone()

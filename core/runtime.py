@@ -68,7 +68,7 @@ def run(
     runtime = replace(runtime, progress=progress or runtime.progress)
     while True:
         try:
-            with using(runtime), torch.no_grad():
+            with using(runtime), torch.no_grad(), torch.autocast(runtime.device.type, enabled=False):
                 return job()
         except torch.cuda.OutOfMemoryError:
             if runtime.tile <= SMALLEST_TILE:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
@@ -78,7 +79,7 @@ def monge_map(
         check_same_codec(given.codec, features.codec.id, "the content")
     picture, strengths, level = features.picture, schedule(strength, "strength"), features.level
     mask = picture.checked_mask(mask, "mask")
-    frames = fit_frames(picture, source_stats, target_index) if len(picture) > 1 else None
+    frames = fit_frames(picture, source_stats, target_index, mask) if len(picture) > 1 else None
     groups = None if frames is None else picture.clips or 1
     if groups and max(len(style), len(strengths)) not in (1, groups):
         raise ValueError(
@@ -111,7 +112,7 @@ def step_down(features: Features) -> Features:
     return runtime.run(lambda: descend(_placed(features), features.level - 1), features.map)
 
 
-def decode(features: Features) -> Source:
+def decode(features: Features) -> Any:
     """The image or latent, at its original size."""
     picture = features.picture
 

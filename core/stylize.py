@@ -15,7 +15,7 @@ from .compose import composed
 from .features import codec_for
 from .grids import averaged
 from .painter import Fit, Layer
-from .picture import Picture, Source
+from .picture import Picture, Source, SourceT
 from .references import Reference, References, measured
 from .refine import check_refinable
 from .runtime import Progress
@@ -35,7 +35,7 @@ class Region:
 
 
 def stylize(
-    content: Source,
+    content: SourceT,
     styles: References | Sequence[Region],
     *,
     weights: Weights | None = None,
@@ -62,7 +62,7 @@ def stylize(
     codec: Codec | None = None,
     device: torch.device | str | None = None,
     progress: Progress | None = None,
-) -> Source:
+) -> SourceT:
     """Paint `content` in a style or a mix of styles. The result has the content's size, type and device.
 
     Images are (B, H, W, C) in [0, 1], masks are (B, H, W), and latents are ComfyUI's dicts.
@@ -100,7 +100,7 @@ def stylize(
         own = measured(content, codec, top, "content")
         return mix([*found, own], [*([1.0] * len(found) if weights is None else weights), content_weight], metric)
 
-    def job() -> Source:
+    def job() -> SourceT:
         with runtime.share(0, 0.1):
             if regions:
                 layers = [_region_layer(r, style_of([r.style], None), picture, mask, strengths) for r in regions]

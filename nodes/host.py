@@ -1,6 +1,7 @@
 """What the nodes ask of ComfyUI: a device, memory, a progress bar, and model folders."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -43,7 +44,11 @@ def on_host(job: Callable[[], T], needs_room: bool = True) -> T:
         elif step > bar.current:
             bar.update_absolute(step)
 
-    result = runtime.run(job, torch.empty(0), device, progress)
+    settings = replace(runtime.on(device), progress=progress)
+    if device.type != "cpu" and not model_management.should_use_fp16(device):
+        settings = replace(settings, dtype=torch.float32)
+    with runtime.using(settings):
+        result = runtime.run(job, torch.empty(0))
     if isinstance(result, Tensor | Features | Matching):
         return result.to(model_management.intermediate_device())  # type: ignore[return-value]
     return result

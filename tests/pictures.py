@@ -42,6 +42,12 @@ def sharpness(image):
     return float(image.diff(dim=1).square().mean() + image.diff(dim=2).square().mean()) ** 0.5
 
 
+def likeness(x, y):
+    """The correlation of the two pictures' edges."""
+    edges = [torch.cat([z.mean(-1).diff(dim=-1).flatten(), z.mean(-1).diff(dim=-2).flatten()]) for z in (x, y)]
+    return float(torch.cosine_similarity(*edges, dim=0))
+
+
 def seam(image, axis):
     """The step across the wrapped edge, over the largest usual step inside."""
     steps = (image - image.roll(1, axis)).abs().movedim(axis, 0).flatten(1).mean(1)

@@ -27,7 +27,7 @@ def posterise(image: Image.Image, rng: random.Random) -> Image.Image:
 def _outlines(image: Image.Image, rng: random.Random) -> Image.Image:
     """Dark lines on white, from a difference of Gaussians."""
     grey, radius = image.convert("L"), rng.uniform(0.4, 1.4)
-    fine, broad = (np.float32(grey.filter(ImageFilter.GaussianBlur(r))) for r in (radius, 2 * radius))
+    fine, broad = (np.asarray(grey.filter(ImageFilter.GaussianBlur(r)), np.float32) for r in (radius, 2 * radius))
     ridges = (broad - fine) / (np.std(broad - fine) + 0.5)
     ink = np.clip((ridges - rng.uniform(0.1, 0.9)) * rng.uniform(0.4, 1.5), 0, 1)
     return Image.fromarray((255 * (1 - ink)).astype(np.uint8))

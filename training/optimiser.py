@@ -1,5 +1,6 @@
 """Muon for the inner convolutions, which learn about twice as fast with it, and AdamW for the rest."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ def _as_matrix(weight: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, parameters: list[Tensor]) -> None:
+    def __init__(self, parameters: Sequence[Tensor]) -> None:
         self.is_inner = [p.ndim == 4 and min(p.shape[:2]) > 3 for p in parameters]
         # Muon takes matrices only. Channels-last weights have a matrix view that shares their memory.
         self.views = self._viewed([p.detach() for p in parameters])

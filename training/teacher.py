@@ -26,16 +26,21 @@ def _weights(name: str) -> dict[str, Tensor]:
     return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
 
 
+def vgg_features() -> nn.Sequential:
+    layers = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])
+    weights = _weights("vgg16.tv_in1k")
+    layers.load_state_dict({name: weights[f"features.{name}"] for name in layers.state_dict()})
+    return layers.eval()
+
+
 class Teacher(nn.Module):
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__()
-        vgg = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])
-        vgg.load_state_dict({k[9:]: v for k, v in _weights("vgg16.tv_in1k").items() if k.startswith("features.")})
         resnet = torchvision.models.resnet18()
         resnet.load_state_dict(_weights("resnet18.tv_in1k"))
-        self.vgg = create_feature_extractor(vgg.eval(), VGG_LAYERS)
+        self.vgg = create_feature_extractor(vgg_features(), VGG_LAYERS)
         self.resnet = create_feature_extractor(fuse(resnet.eval()), RESNET_LAYERS)
-        self.requires_grad_(False).to(device, dtype, memory_format=torch.channels_last)
+        self.requires_grad_(False).to(device, dtype).to(memory_format=torch.channels_last)
         self.dtype = dtype
         self.centre = torch.tensor([0.485, 0.456, 0.406], device=device).view(3, 1, 1) * 2 - 1
         self.spread = torch.tensor([0.229, 0.224, 0.225], device=device).view(3, 1, 1) * 2

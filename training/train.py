@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ot_style.core.codecs.network import Pyramid
+from ot_style.core.runtime import fastest_dtype
 
 from . import tasks
 from .examples import Content, Pool, Reference, to_pixels
@@ -21,6 +22,7 @@ from .optimiser import Optimiser
 from .teacher import Teacher
 
 CHECKPOINT_EVERY = 100
+CALIBRATION_BATCHES = 50
 WARM_UP_SIDE, WARM_UP_BATCH = 96, 4
 
 
@@ -45,7 +47,7 @@ class Trainer:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, device = options, options.device
         torch.manual_seed(0)
-        self.network = Pyramid().to(device, memory_format=torch.channels_last)
+        self.network = Pyramid().to(device).to(memory_format=torch.channels_last)
         if options.start:
             self.network.load_state_dict(load_file(options.start))
         self.network.encoder.requires_grad_(not options.freeze_encoder)
@@ -54,7 +56,9 @@ class Trainer:
         self.optimiser, self.step = Optimiser(self.parameters), 0
 
         folders, rng = Folders.under(options.images), random.Random(0)
-        self.teacher = teacher = Teacher(device, torch.bfloat16)
+        # Half precision on a GPU is bfloat16 too, whose range needs no scaling of the loss.
+        dtype = fastest_dtype(device) if device.type == "cpu" else torch.bfloat16
+        self.teacher = teacher = Teacher(device, dtype)
 
         def mixed(side: int, rng: random.Random) -> Tensor:
             return to_pixels(rng.choice([folders.content, folders.style])(side, rng), device)
@@ -65,7 +69,7 @@ class Trainer:
         def style(rng: random.Random) -> Reference:
             return Reference.of(to_pixels(folders.style(options.style_side, rng), device), teacher, as_style=True)
 
-        teacher.calibrate(torch.cat([mixed(128, rng) for _ in range(4)]) for _ in range(50))
+        teacher.calibrate(torch.cat([mixed(128, rng) for _ in range(4)]) for _ in range(CALIBRATION_BATCHES))
         self.crops = Pool(lambda rng: Reference.of(mixed(WARM_UP_SIDE, rng), teacher, as_style=False), 6, 4000)
         self.contents, self.styles = Pool(content, 6, 1000), Pool(style, 10, 800)
 

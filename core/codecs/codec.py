@@ -71,5 +71,6 @@ def cropped(x: Tensor, size: tuple[int, int]) -> Tensor:
 def fingerprint(weights: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name in sorted(weights):
-        digest.update(weights[name].detach().cpu().to(torch.float16).contiguous().numpy().tobytes())
+        # Adding zero turns -0 into 0, which is the same weight.
+        digest.update((weights[name].detach().cpu().to(torch.float16) + 0).contiguous().numpy().tobytes())
     return digest.hexdigest()[:12]

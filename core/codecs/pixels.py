@@ -7,15 +7,18 @@ from torch import Tensor
 
 from ..grids import cells_of, map_of
 from ..transport.gaussian import chunk_length
+from ..transport.maps import AffineMap
 from .codec import ChainedCodec
 from .stage import Wrap
 
-RGB_TO_XYZ = torch.tensor(
+SRGB_TO_XYZ = torch.tensor(
     [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]]
 )
-RGB_TO_WHITE_XYZ = RGB_TO_XYZ / RGB_TO_XYZ.sum(1, keepdim=True)
-ROOTS_TO_LAB = torch.tensor([[0, 1.16, 0], [5, -5, 0], [0, 2, -2]])
-LAB_OFFSET = torch.tensor([[-0.16], [0], [0]])
+TO_XYZ = AffineMap((SRGB_TO_XYZ / SRGB_TO_XYZ.sum(1, keepdim=True))[None], torch.zeros(1, 3), torch.zeros(1, 3))
+ROOTS_TO_LAB = AffineMap(
+    torch.tensor([[[0, 1.16, 0], [5, -5, 0], [0, 2, -2]]]), torch.zeros(1, 3), torch.tensor([[-0.16, 0, 0]])
+)
+FROM_XYZ, LAB_TO_ROOTS = (AffineMap(m.matrix.inverse(), m.end, m.start) for m in (TO_XYZ, ROOTS_TO_LAB))
 KNEE = 6 / 29
 
 
@@ -42,25 +45,24 @@ def _power(x: Tensor, exponent: float) -> Tensor:
 def _to_lab(rgb: Tensor) -> Tensor:
     linear = _power(rgb.clamp_min(0.04045).add_(0.055).div_(1.055), 2.4)
     linear.add_(rgb.clamp_max(0.04045).sub_(0.04045), alpha=1 / 12.92)
-    xyz = RGB_TO_WHITE_XYZ.to(rgb) @ linear
+    xyz = TO_XYZ(linear)
     roots = _power(xyz.clamp_min(KNEE**3), 1 / 3).add_(xyz.clamp_max_(KNEE**3).sub_(KNEE**3), alpha=1 / (3 * KNEE**2))
-    return torch.baddbmm(LAB_OFFSET.to(rgb), ROOTS_TO_LAB.to(rgb).expand(len(rgb), 3, 3), roots)
+    return ROOTS_TO_LAB(roots)
 
 
 def _to_rgb(lab: Tensor) -> Tensor:
-    roots = ROOTS_TO_LAB.inverse().to(lab) @ (lab - LAB_OFFSET.to(lab))
+    roots = LAB_TO_ROOTS(lab)
     xyz = roots.clamp_min(KNEE).pow_(3).add_(roots.clamp_max_(KNEE).sub_(KNEE), alpha=3 * KNEE**2)
-    linear = RGB_TO_WHITE_XYZ.inverse().to(lab) @ xyz
+    linear = FROM_XYZ(xyz)
     rgb = _power(linear.clamp_min(0.0031308), 1 / 2.4).mul_(1.055).sub_(0.055)
     return rgb.add_(linear.clamp_max_(0.0031308).sub_(0.0031308), alpha=12.92)
 
 
 def _converted(x: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:
     cells = cells_of(x)
-    out = torch.empty_like(cells.mT, memory_format=torch.contiguous_format).mT
-    length = chunk_length(cells) // 4
+    out, length = torch.empty_like(cells), chunk_length(cells)
     for piece, into in zip(cells.split(length, 1), out.split(length, 1), strict=True):
-        into.copy_(convert(piece.mT).mT)
+        into.copy_(convert(piece))
     return map_of(out, x)
 
 

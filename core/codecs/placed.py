@@ -23,5 +23,5 @@ class Placed(Generic[N]):
             # Weights made in the host's inference mode could never take part in a gradient.
             with torch.inference_mode(False):
                 placed = copy.deepcopy(self._network).requires_grad_(False)
-                self._copies[key] = placed.to(*key, memory_format=torch.channels_last)  # type: ignore[call-overload]
+                self._copies[key] = placed.to(*key).to(memory_format=torch.channels_last)
         return self._copies[key]

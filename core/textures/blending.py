@@ -1,6 +1,7 @@
 """The render: one decode for each frame, with contrast restored at every level on the way down."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,6 @@ from .. import runtime
 from ..checks import Schedule, Weights, batch_size, mixing_weights, pick, schedule
 from ..features import gaussian_of
 from ..grids import averaged, carried_over, cells_of, map_of, size_of
-from ..picture import Source
 from ..refine import Goal, check_refinable, refined
 from ..transport.gaussian import Gaussian
 from ..transport.maps import AffineMap, fit_map
@@ -150,12 +150,12 @@ def _frame(match: Match, weights: Tensor, refine: int) -> Tensor:
     if refine:
         own = match.layouts[0]
         change = 2 * min(1 - weights[layout.anchor] for layout in match.layouts) * own.novelties.max()
-        goal = Goal(like.codec, _targets(match, weights), None, like.wrap)
+        goal = Goal(like.codec, _targets(match, weights), pixels, None, like.wrap)
         pixels = refined(pixels, goal, refine, change.clamp_max(1)[None], like.picture.latent is None)
     return _finished(match, everywhere, pixels)
 
 
-def _rendered(matching: Matching, table: Tensor, name: str, refine: int) -> Source:
+def _rendered(matching: Matching, table: Tensor, name: str, refine: int) -> Any:
     picture, like = matching.picture, matching.items[0].layouts[0].features
     count = batch_size({"the matching": len(matching.items), name: len(table)})
     check_refinable(refine, like.picture.size, like.codec)
@@ -175,7 +175,7 @@ def _rendered(matching: Matching, table: Tensor, name: str, refine: int) -> Sour
     return picture.returned(runtime.run(job, like.map))
 
 
-def blend(matching: Matching, t: Schedule = 0.5, *, refine: int = 0) -> Source:
+def blend(matching: Matching, t: Schedule = 0.5, *, refine: int = 0) -> Any:
     """Between two textures: `t` is a number, a list with one for each frame, or a mask (B, H, W)."""
     if len(matching.items[0].styles) != 2:
         raise ValueError("t moves between two textures. For more, give weights to blend_many.")
@@ -191,7 +191,7 @@ def blend(matching: Matching, t: Schedule = 0.5, *, refine: int = 0) -> Source:
     return _rendered(matching, torch.stack([1 - values, values], 1), "t", refine)
 
 
-def blend_many(matching: Matching, weights: Weights | None = None, *, refine: int = 0) -> Source:
+def blend_many(matching: Matching, weights: Weights | None = None, *, refine: int = 0) -> Any:
     """A mixture with a weight for each texture. A weight may be a list, with a value for each frame."""
     return _rendered(
         matching, mixing_weights(weights, len(matching.items[0].styles), "textures"), "the weights", refine

@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Schedule, Weights, mixing_weights, schedule
 from ..grids import cells_of
-from ..picture import Picture, Source
+from ..picture import Picture, Source, SourceT
 from ..runtime import Progress
 from ..sheets import Palette, contact_sheet, weight_grid
 from .blending import blend, blend_many
@@ -37,7 +37,7 @@ def _job(
 
 
 def interpolate(
-    a: Source,
+    a: SourceT,
     b: Source,
     t: Schedule = 0.5,
     *,
@@ -46,7 +46,7 @@ def interpolate(
     device: Device = None,
     progress: Progress | None = None,
     **options: Any,
-) -> Source:
+) -> SourceT:
     """The material `t` of the way from `a` to `b`. `t` is a number, a list of them or a mask.
 
     `options` are those of `match_textons`.
@@ -57,14 +57,14 @@ def interpolate(
 
 
 def mix_textures(
-    textures: Sequence[Source],
+    textures: Sequence[SourceT],
     weights: Weights | None = None,
     *,
     refine: int = 0,
     device: Device = None,
     progress: Progress | None = None,
     **options: Any,
-) -> Source:
+) -> SourceT:
     """A mixture of any number of textures, on the layout of the first."""
     mixing_weights(weights, len(textures), "textures")
     return _job(textures, lambda m: blend_many(m, weights, refine=refine), device, progress, path="a_layout", **options)
@@ -83,7 +83,6 @@ def texture_palette(
     if max(len(Picture.of(corner, "A corner")) for corner in corners) > 1:
         raise ValueError("A palette takes one texture at each corner, not batches.")
     images = mix_textures(corners, grid.weights.T, device=device, progress=progress, **options)
-    assert isinstance(images, Tensor)
     return Palette(images, contact_sheet(images, grid), grid.weights)
 
 

@@ -1,5 +1,7 @@
 """How a blend's ingredients change along the way from one texture to another."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
@@ -26,6 +28,7 @@ def led(weights: Tensor, anchor: int) -> Tensor:
     return ahead
 
 
+@lru_cache(maxsize=1)
 def priority(size: Size, seed: int) -> Tensor:
     """A smooth field that wraps around, with values spread evenly over [0, 1]: the order in which cells change over."""
     noise = torch.randn(size, generator=torch.Generator().manual_seed(seed))

@@ -1,5 +1,6 @@
 """Gaussians of clouds of vectors, and the distance between them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -29,14 +30,6 @@ class Gaussian:
         """A single Gaussian stands for every item of a batch."""
         return self if len(self) == 1 else Gaussian(self.mean[items], self.cov[items])
 
-    def pooled(self, masses: Tensor | None = None) -> "Gaussian":
-        """The one Gaussian of all the batch's clouds together."""
-        shares = torch.ones(len(self), dtype=self.mean.dtype) if masses is None else masses.to(self.mean)
-        shares = shares / shares.sum().clamp_min(1e-30)
-        mean = shares @ self.mean
-        offsets = self.mean - mean
-        return Gaussian(mean[None], (torch.tensordot(shares, self.cov, 1) + (offsets.T * shares) @ offsets)[None])
-
 
 def concatenate(gaussians: Sequence[Gaussian]) -> Gaussian:
     return Gaussian(torch.cat([g.mean for g in gaussians]), torch.cat([g.cov for g in gaussians]))
@@ -44,27 +37,39 @@ def concatenate(gaussians: Sequence[Gaussian]) -> Gaussian:
 
 def chunk_length(cells: Tensor) -> int:
     """How many cells to take at a time, so that temporaries stay in a CPU's cache."""
-    return max(256, CHUNK_VALUES * (1 if cells.is_cpu else 64) // (len(cells) * cells.shape[-1]))
+    return max(1, CHUNK_VALUES * (1 if cells.is_cpu else 64) // (len(cells) * cells.shape[-1] * 256)) * 256
+
+
+def abreast(cells: Tensor) -> int:
+    """How many cells to treat as one long vector. Three colours alone leave a processor's vector units idle."""
+    count = max(1, 32 // 2 ** math.ceil(math.log2(cells.shape[-1])))
+    return count if cells.shape[1] % count == 0 and cells.stride(2) == 1 else 1
+
+
+def _sums(cells: Tensor, pivot: Tensor, weights: Tensor | None) -> Tensor:
+    """The sums of x - pivot and of its outer products, stacked as (B, 1 + C, C)."""
+    count, (batch, _, channels) = abreast(cells) if weights is None else 1, cells.shape
+    centred = cells.reshape(batch, -1, count * channels).to(pivot.dtype) - pivot.repeat(1, 1, count)
+    weighted = centred if weights is None else centred * weights[..., None]
+    blocks = (weighted.mT @ centred).view(batch, count, channels, count, channels).diagonal(dim1=1, dim2=3)
+    return torch.cat([weighted.sum(1).view(batch, count, channels).sum(1, keepdim=True), blocks.sum(-1)], 1)
 
 
 def measure(cells: Tensor, weights: Tensor | None = None) -> Gaussian:
     """The weighted mean and covariance (divided by n) of cells (B, N, C), with weights (B or 1, N)."""
-    length, precise = chunk_length(cells), torch.promote_types(cells.dtype, torch.float32)
-    if weights is None:
-        shares, thin = cells.new_ones(1, cells.shape[1], dtype=precise), max(1, cells.shape[1] // 512)
-    else:
-        shares, thin = weights.to(cells.device, precise), 1
+    precise, length = torch.promote_types(cells.dtype, torch.float32), chunk_length(cells)
+    pieces = cells.split(length, 1)
+    shares: Sequence[Tensor | None] = [None] * len(pieces)
     # Sums are taken about a rough mean, or float32 would cancel a small variance beside a large mean.
-    pieces = list(zip(cells.split(length, 1), shares[:, None].split(length, 2), strict=True))
-    probes = pieces if thin == 1 else [(cells[:, ::thin], shares[:, None, ::thin])]
-    pivot = sum(w @ x.detach().to(precise) for x, w in probes) / shares[:, None, ::thin].sum(2, True).clamp_min(1e-30)
-    sums = []
-    for piece, share in pieces:
-        centred = piece.to(precise) - pivot
-        weighted = centred if weights is None else centred * share.mT
-        sums.append(torch.cat([share @ centred, weighted.mT @ centred], 1))
-    moments = reduce(torch.add, sums).cpu().double() / shares.sum(1).cpu().double().clamp_min(1e-30)[:, None, None]
-    offset, second = moments[:, :1], moments[:, 1:]
+    if weights is None:
+        pivot, mass = cells[:, :: 1 + cells.shape[1] // 512].to(precise).mean(1, keepdim=True), cells.shape[1]
+    else:
+        weights = weights.to(cells.device, precise)
+        weights = weights / weights.sum(1, keepdim=True).clamp_min(1e-30)
+        shares = parts = weights.split(length, 1)
+        pivot, mass = reduce(torch.add, (w[:, None] @ x.to(precise) for x, w in zip(pieces, parts, strict=True))), 1
+    sums = reduce(torch.add, (_sums(x, pivot, w) for x, w in zip(pieces, shares, strict=True)))
+    offset, second = (sums.cpu().double() / mass).tensor_split([1], 1)
     return Gaussian((pivot.cpu().double() + offset)[:, 0], (second + second.mT) / 2 - offset.mT @ offset)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..checks import choose
-from .gaussian import RIDGE, Gaussian, chunk_length, ridged
+from .gaussian import RIDGE, Gaussian, abreast, chunk_length, ridged
 from .linalg import diagonal, identity_like, spectral, sqrtm, trace
 
 
@@ -50,7 +50,11 @@ class AffineMap:
         moved = cells.new_empty(max(len(cells), len(matrix)), *cells.shape[1:])
         length = chunk_length(moved)
         for piece, out in zip(cells.split(length, 1), moved.split(length, 1), strict=True):
-            torch.add((piece - start) @ matrix, end, out=out)
+            count = abreast(piece)
+            wide = torch.einsum("ij,bkl->bikjl", torch.eye(count).to(matrix), matrix).flatten(3).flatten(1, 2)
+            centred = piece.reshape(len(piece), -1, wide.shape[1]) - start.repeat(1, 1, count)
+            centred, wide = centred.expand(len(out), -1, -1), wide.expand(len(out), -1, -1)
+            torch.baddbmm(end.repeat(1, 1, count), centred, wide, out=out.view(centred.shape))
         return moved
 
     def partway(self, t: Tensor) -> "AffineMap":

@@ -110,11 +110,12 @@ def exact(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
     return _lookup(theirs[torch.from_numpy(plan.argmax(1)).to(theirs.device)][stand_ins], mine[stand_ins])
 
 
-def _attention(a: Cloud, b: Cloud, epsilon: float, seed: int) -> tuple[Carry, Potentials]:
+def _attention(a: Cloud, b: Cloud, softness: float, seed: int) -> tuple[Carry, Potentials]:
     """The row-normalised entropic plan on the samples. Its potentials extend it smoothly to every cell of `a`."""
     theirs = b.sample(SOFT_SAMPLES, seed)
     queries, keys = a.centred, b.centred[theirs]
-    solve = sinkhorn(queries[a.sample(SOFT_SAMPLES, seed)], keys, epsilon)
+    samples = keys if a is b else queries[a.sample(SOFT_SAMPLES, seed)]
+    solve = sinkhorn(samples, keys, relative_epsilon(samples, keys, softness))
 
     def carry(values: Tensor) -> Tensor:
         k, v, bias = (
@@ -129,10 +130,8 @@ def _attention(a: Cloud, b: Cloud, epsilon: float, seed: int) -> tuple[Carry, Po
 
 
 def soft(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
-    x, y = (cloud.centred[cloud.sample(SOFT_SAMPLES, seed)] for cloud in (a, b))
-    epsilon = relative_epsilon(x, y, softness)
-    across, solve = _attention(a, b, epsilon, seed)
-    own, _ = _attention(a, a, relative_epsilon(x, x, softness), seed)
+    across, solve = _attention(a, b, softness, seed)
+    own, _ = _attention(a, a, softness, seed)
     return Plan(lambda _, target: across(target), own, solve)
 
 

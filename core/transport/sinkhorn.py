@@ -44,27 +44,31 @@ def relative_epsilon(x: Tensor, y: Tensor, softness: float) -> float:
 def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = 1e-3) -> Potentials:
     """The fast multiplicative iteration, on a kernel that is rebuilt whenever its scalings grow large."""
     temperature, column_mass = epsilon / 2, len(x) / len(y)
-    kernel = (x / temperature) @ y.T
     columns = -y.square().sum(1) / epsilon
-    rows = -kernel.add_(columns).amax(1)
+    kernel = torch.addmm(columns, x / temperature, y.T)
+    rows = -kernel.amax(1)
     shortfall = kernel.add_(rows[:, None]).amax(0)
     columns -= shortfall
     kernel.sub_(shortfall).clamp_min_(SMALLEST_LOG_KERNEL).exp_()
+    # A CPU spreads a batch of products over its cores, but not a single one.
+    blocks = kernel.view(math.gcd(len(x), 8), -1, len(y))
     v, error, steps = torch.ones_like(columns), math.inf, 0
     while True:
         runtime.report()
-        u = 1 / (kernel @ v)
-        received = u @ kernel
+        u = (v.expand(len(blocks), 1, -1) @ blocks.mT).reciprocal_()
+        received, log_u = (u @ blocks).sum((0, 1)), u.flatten().log()
         error, steps = float((received * v - column_mass).abs().sum()) / len(x), steps + 1
         if error < tolerance or steps == MAX_STEPS:
             break
-        v = column_mass / received
-        if max(u.log().abs().max(), v.log().abs().max()) > LARGEST_LOG_SCALING:
-            rows, columns, v = rows + u.log(), columns + v.log(), torch.ones_like(v)
+        # A cloud against itself has equal potentials, and averaging them converges in a few steps.
+        log_v = (rows + log_u - columns + v.log()) / 2 if x is y else (column_mass / received).log()
+        v = log_v.exp()
+        if max(log_u.abs().max(), log_v.abs().max()) > LARGEST_LOG_SCALING:
+            rows, columns, v = rows + log_u, columns + log_v, torch.ones_like(v)
             torch.addmm(columns, x / temperature, y.T, out=kernel)
             kernel.add_(rows[:, None]).clamp_(SMALLEST_LOG_KERNEL, -SMALLEST_LOG_KERNEL).exp_()
     if error >= tolerance:
         logger.warning(
             "Soft matching stopped with a marginal error of %.1e. A higher softness converges sooner.", error
         )
-    return Potentials(rows + u.log(), columns + v.log(), temperature, steps, error)
+    return Potentials(rows + log_u, columns + v.log(), temperature, steps, error)

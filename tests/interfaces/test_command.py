@@ -75,6 +75,7 @@ def test_files_are_read_as_a_viewer_shows_them(folder):
     image.convert("RGBA").save("opaque.png")
     image.save("phone.jpg", "MPO", save_all=True, append_images=[image.resize((32, 24))], quality=100, subsampling=0)
     Image.merge("RGB", image.split()[::-1]).save("profiled.png", icc_profile=swapped_profile())
+    image.save("bad profile.png", icc_profile=b"junk" * 50)
     indexed.save("indexed.png")
     Image.fromarray(np.array(grey).astype(np.uint16) * 257).save("deep.png")
     shown = {"indexed.png": indexed, "deep.png": grey}

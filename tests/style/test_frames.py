@@ -131,3 +131,11 @@ def test_a_4k_image_ten_times_leaves_no_tensors_behind(painting):
     for _ in range(9):
         assert torch.equal(stylize(image, painting, top_level=2), first)
     assert alive() == before
+
+
+def test_a_long_clip_is_fitted_on_frames_where_the_mask_shows(clip, painting, monkeypatch):
+    monkeypatch.setattr("ot_style.core.frames.FIT_PIXELS", 0)
+    long_clip, masks = clip.repeat(4, 1, 1, 1), torch.zeros(20, 96, 96)
+    masks[4] = 1
+    result = stylize(long_clip, painting, mask=masks, source_stats="uniform")
+    assert torch.equal(result[5:], long_clip[5:]) and psnr(result[4], stylize(clip[4:], painting)) > 35

@@ -5,7 +5,7 @@ from ot_style import core
 from ot_style.core import interpolate
 from ot_style.core.codecs.bundled import BundledCodec
 from ot_style.core.transport.rules import RULES
-from tests.pictures import psnr, sample, seam, sharpness, style_gap
+from tests.pictures import likeness, psnr, sample, seam, sharpness, style_gap
 
 BOTH = (True, True)
 
@@ -18,12 +18,6 @@ def a():
 @pytest.fixture
 def b():
     return sample("weave", 128, wrap=BOTH)
-
-
-def likeness(x, y):
-    """The correlation of the two pictures' edges."""
-    edges = [torch.cat([z.mean(-1).diff(dim=-1).flatten(), z.mean(-1).diff(dim=-2).flatten()]) for z in (x, y)]
-    return float(torch.cosine_similarity(*edges, dim=0))
 
 
 @pytest.mark.parametrize("rule", RULES)

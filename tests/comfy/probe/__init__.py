@@ -1,4 +1,6 @@
-"""Nodes for tests only: exact tensors in and out of a graph, and tiny models with random weights."""
+"""Nodes for tests only: exact tensors in and out of a graph, a clock, and tiny models with random weights."""
+
+import time
 
 import comfy.ldm.wan.vae
 import comfy.model_patcher
@@ -56,6 +58,28 @@ class ProbeWrite(io.ComfyNode):
         return io.NodeOutput()
 
 
+class ProbeStart(io.ComfyNode):
+    @classmethod
+    def define_schema(cls):
+        outputs = [io.AnyType.Output(str(index)) for index in range(6)]
+        return io.Schema("ProbeStart", inputs=[io.AnyType.Input("values")], outputs=outputs)
+
+    @classmethod
+    def execute(cls, values):
+        return io.NodeOutput(time.perf_counter(), *values, *[None] * (5 - len(values)))
+
+
+class ProbeStop(io.ComfyNode):
+    @classmethod
+    def define_schema(cls):
+        inputs = [io.AnyType.Input("started"), io.AnyType.Input("value")]
+        return io.Schema("ProbeStop", inputs=inputs, outputs=[io.Float.Output()])
+
+    @classmethod
+    def execute(cls, started, value):
+        return io.NodeOutput(time.perf_counter() - started)
+
+
 class ProbeModel(io.ComfyNode):
     @classmethod
     def define_schema(cls):
@@ -87,7 +111,7 @@ class ProbeVAE(io.ComfyNode):
 
 class Probes(ComfyExtension):
     async def get_node_list(self):
-        return [ProbeRead, ProbeWrite, ProbeModel, ProbeVAE]
+        return [ProbeRead, ProbeWrite, ProbeStart, ProbeStop, ProbeModel, ProbeVAE]
 
 
 async def comfy_entrypoint():

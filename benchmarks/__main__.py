@@ -1,0 +1,30 @@
+"""Prints the tables of docs/benchmarks.md. Run it on an idle machine."""
+
+import argparse
+from pathlib import Path
+
+from . import interfaces, latents, peers, scale, styles, textures
+from .material import Material
+
+SPEED = {"peers": peers.run, "scale": scale.run, "interfaces": interfaces.run}
+QUALITY = {
+    "styles": styles.scores,
+    "refine": styles.refined_scores,
+    "fidelity": styles.fidelity,
+    "paper": styles.paper_claims,
+    "flicker": styles.flicker,
+    "rules": textures.rules,
+    "path": textures.path,
+    "latents": latents.run,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("material", type=Path, help="the folder of evaluation images, judge and peers")
+parser.add_argument(
+    "parts", nargs="*", metavar="part", help=f"by default {', '.join(SPEED)}; also {', '.join(QUALITY)}"
+)
+parser.add_argument("--pictures", type=Path, default=Path("runs/pictures"), help="where judged results are kept")
+options = parser.parse_args()
+for part in options.parts or SPEED:
+    print(f"\n## {part}", flush=True)
+    (SPEED | QUALITY)[part](Material(options.material, options.pictures))

@@ -1,0 +1,128 @@
+"""Picture quality of style transfer."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import mean
+
+import torch
+from torch import Tensor
+
+from ot_style import core
+from ot_style.core.image_files import write_image
+from ot_style.core.transport.maps import METHODS
+from ot_style.core.transport.means import METRICS
+from tests.pictures import psnr, sharpness, style_gap
+
+from .material import Material, tensor
+from .measuring import heading, row
+
+Render = Callable[[Tensor, Tensor], Tensor]
+
+
+def pairs(material: Material, every: int = 1) -> Iterator[tuple[str, Tensor, Tensor]]:
+    for content, style in material.judge.style_pairs(material.images / "content", material.images / "styles")[::every]:
+        fitted = material.judge.fitted
+        yield f"{content.stem}__{style.stem}.png", tensor(fitted(content)), tensor(fitted(style))
+
+
+def judged(material: Material, name: str, render: Render) -> None:
+    """Every third style was left out of all tuning, and is scored apart as well."""
+    for index, (file, content, style) in enumerate(pairs(material)):
+        write_image(
+            material.results(f"{name}/{'unseen' if index // 2 % 3 == 2 else 'tuned'}") / file, render(content, style)
+        )
+    with torch.inference_mode():
+        folders = (material.results(f"{name}/{part}") for part in ("tuned", "unseen"))
+        tuned, unseen = (
+            material.judge.score_style(f, material.images / "content", material.images / "styles") for f in folders
+        )
+    figures = ("style_gap", "structure")
+    total = [
+        sum(part[key] * part["pairs"] for part in (tuned, unseen)) / (tuned["pairs"] + unseen["pairs"])
+        for key in figures
+    ]
+    row(name, *total, *(unseen[key] for key in figures))
+
+
+def _score_heading() -> None:
+    heading("Setting", "style_gap", "structure", "style_gap, unseen styles", "structure, unseen styles")
+
+
+def scores(material: Material) -> None:
+    weights = material.wct.compact()
+    _score_heading()
+    judged(
+        material, "WCT-16x", lambda c, s: material.wct.stylize(weights, c.movedim(3, 1), s.movedim(3, 1)).movedim(1, 3)
+    )
+    judged(material, "default", core.stylize)
+    for level in (3, 5):
+        judged(material, f"top_level {level}", partial(core.stylize, top_level=level))
+    judged(material, "order coarse_to_fine", partial(core.stylize, order="coarse_to_fine"))
+    for method in ("wct", "adain"):
+        judged(material, f"method {method}", partial(core.stylize, method=method))
+
+
+def refined_scores(material: Material) -> None:
+    _score_heading()
+    judged(material, "refine 60", partial(core.stylize, refine=60))
+
+
+def fidelity(material: Material) -> None:
+    heading("Over 16 pairs", "Least", "Mean")
+    faint, itself, evenness = [], [], []
+    for _, content, style in pairs(material, 4):
+        faint.append(psnr(core.stylize(content, style, strength=0.02), content))
+        itself.append(psnr(core.stylize(content, content), content))
+        steps = core.stylize(content, style, strength=torch.linspace(0, 1, 6)).diff(dim=0).abs().mean((1, 2, 3))
+        evenness.append(float(steps.min() / steps.max()))
+    for name, values in (
+        ("Strength 0.02, dB", faint),
+        ("Its own style, dB", itself),
+        ("Smallest step over largest", evenness),
+    ):
+        row(name, min(values), mean(values))
+
+
+def paper_claims(material: Material) -> None:
+    chosen = list(pairs(material, 4))
+    heading("Map at level 4", "Squared distance moved, over Monge's", "Squared W2 left, over the start")
+    measures: dict[str, list[tuple[float, float]]] = {method: [] for method in METHODS}
+    for _, content, style in chosen:
+        features, target = core.encode(content), core.gaussian_stats(style)
+        for method, found in measures.items():
+            moved = core.monge_map(features, target, method=method)
+            left, start = (core.distance(core.gaussian_stats(x), target)[4] for x in (moved, features))
+            found.append((float((moved.map - features.map).float().square().mean()), float(left / start) ** 2))
+    for method, found in measures.items():
+        row(method, mean(a[0] / b[0] for a, b in zip(found, measures["monge"], strict=True)), mean(a[1] for a in found))
+
+    heading("Mix of two styles", "Way along at weights 0.25, 0.5, 0.75", "Edge strength halfway, over the ends'")
+    t = torch.linspace(0, 1, 5)
+    for name in (*METRICS, "sum of two results"):
+        along, edges = [], []
+        for (_, content, a), (_, _, b) in zip(chosen[:8], chosen[8:], strict=True):
+            if sharpness(a) > sharpness(b):
+                a, b = b, a
+            if name in METRICS:
+                frames = core.stylize(content, [a, b], weights=[1 - t, t], metric=name).split(1)
+            else:
+                frames = torch.lerp(core.stylize(content, a), core.stylize(content, b), t.view(-1, 1, 1, 1)).split(1)
+            gaps = torch.tensor([[style_gap(frame, end) for end in (frames[0], frames[4])] for frame in frames[1:4]])
+            along.append(gaps[:, 0] / gaps.sum(1))
+            edges.append(2 * sharpness(frames[2]) / (sharpness(frames[0]) + sharpness(frames[4])))
+        row(name, ", ".join(f"{share:.2f}" for share in torch.stack(along).mean(0)), mean(edges))
+
+
+def flicker(material: Material) -> None:
+    """Two views: what the statistics alone add to a frame, and the change between frames that a viewer sees."""
+    clip, styles = material.clip(), [material.style(index) for index in (5, 15, 27)]
+    # The same still patch in every frame: any change at its centre comes from the rest of the frame.
+    marked = clip.clone()
+    marked[:, :160, :160] = clip[0, :160, :160]
+    heading("source_stats", "Change of a still patch, of 255", "Change between frames, of 255")
+    row("The input", 0, float(marked.diff(dim=0).abs().mean()) * 255)
+    for mode in ("per_frame", "uniform", "target_frame"):
+        changes = [
+            core.stylize(marked, style, source_stats=mode).diff(dim=0).abs().mean((0, 3)) * 255 for style in styles
+        ]
+        row(mode, mean(float(change[:48, :48].mean()) for change in changes), mean(float(c.mean()) for c in changes))
