@@ -17,7 +17,6 @@ WEIGHTS = Path(__file__).parents[2] / "weights" / "codec.safetensors"
 
 class BundledCodec(ChainedCodec):
     depth = 5
-    default_level = 4
     flat_below = 0.04
 
     def __init__(self, path: Path = WEIGHTS) -> None:

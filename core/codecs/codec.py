@@ -15,13 +15,13 @@ Sizes = Sequence[tuple[int, int]]
 
 # Colours and latent cells have few channels, all of them meaningful, so they get a tenth of the ridge.
 PLAIN_RIDGE = RIDGE / 10
+DEFAULT_LEVEL = 4
 
 
 class Codec(ABC):
     id: str
     """Names the feature space. Statistics are valid only under the id that they were measured with."""
     depth: int
-    default_level: int
     reads_latents = False
     plain_first_level = True
     """Level 1 holds colours or latent cells, not the responses of filters."""
@@ -48,7 +48,7 @@ class Codec(ABC):
 
     def top(self, level: int | None) -> int:
         """The level to start from: the usual one if none is named, and the deepest if `level` is beyond it."""
-        return min(level or self.default_level, self.depth)
+        return min(level or DEFAULT_LEVEL, self.depth)
 
 
 class ChainedCodec(Codec):

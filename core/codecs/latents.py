@@ -47,7 +47,6 @@ class LatentCodec(ChainedCodec):
     def __init__(self, channels: int) -> None:
         self.id, self.channels = f"latent{channels}", channels
         self.depth = max(1, min(LARGEST_NEIGHBOURHOOD, int((MOST_FEATURES / channels) ** 0.5)))
-        self.default_level = min(3, self.depth)
 
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         if level == 1:

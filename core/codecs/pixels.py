@@ -24,7 +24,7 @@ KNEE = 6 / 29
 
 class RGBCodec(ChainedCodec):
     id = "rgb"
-    depth = default_level = 1
+    depth = 1
 
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x

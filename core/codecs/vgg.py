@@ -81,7 +81,7 @@ class VGGCodec(Codec):
             "for N from 1 up to 5 or the deepest level that you want."
         )
         decoders = [_find(folder, DECODER.format(level)) for level in range(1, 6)]
-        self.depth = self.default_level = max((i + 1 for i, path in enumerate(decoders) if path), default=1)
+        self.depth = max((i + 1 for i, path in enumerate(decoders) if path), default=1)
         # Each published encoder begins with the one before it, so the deepest serves every level.
         stems = [ENCODER.format(self.depth), *(DECODER.format(level + 1) for level in range(self.depth))]
         paths = [path for stem in stems if (path := _find(folder, stem))]
