@@ -13,12 +13,14 @@ def grade(options: Namespace) -> None:
     """match a picture's or an animation's colours to references, and export the grade as a LUT"""
     clip = read_clip(options.content.path)
     format_for(options.output, len(clip.frames), clip.frames.shape[3] == 4)
+    if options.lut and (options.lut.exists() or options.lut.suffix.lower() != ".cube"):
+        raise ValueError(f"{options.lut} must be the name of a new .cube file.")
     references, mask = [reference.reference() for reference in options.references], mask_from(options.mask)
     shared = picked(options, "weights", "strength")
     shared.update(source_stats="uniform", style_mask=mask_from(options.style_mask))
-    shared.update(fit_mask=mask_from(options.fit_mask or options.mask))
+    shared.update(mask=mask, fit_mask=mask_from(options.fit_mask))
     codec = core.COLOR_SPACES[options.space]
-    result = core.stylize(clip.frames, references, mask=mask, codec=codec, device=options.device, **shared)
+    result = core.stylize(clip.frames, references, codec=codec, device=options.device, **shared)
     if options.lut:
         core.fit_grade(clip.frames, references, space=options.space, **shared).save_cube(options.lut)
     write_image(options.output, result, clip.durations)

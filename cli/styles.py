@@ -17,7 +17,7 @@ from .arguments import Input, add_codec, add_command, add_mixing, codec_from, ma
 def stylize(options: Namespace) -> None:
     """paint a picture or an animation in a style, or in a mix of styles"""
     clip = read_clip(options.content.path)
-    format_for(options.output, len(clip.frames), clip.frames.shape[3] == 4)
+    format_for(options.output, max(len(clip.frames), len(options.strength)), clip.frames.shape[3] == 4)
     styles: list[Any] = [style.reference() for style in options.styles]
     if options.regions:
         if len(options.regions) != len(styles):
@@ -67,7 +67,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("styles", type=Input, nargs="+", metavar="style", help="pictures or saved styles")
     add_mixing(parser)
     parser.add_argument(
-        "--strength", type=float, nargs="+", default=1.0, help="0 to 1, or one for each frame (default: 1)"
+        "--strength", type=float, nargs="+", default=[1.0], help="0 to 1, or one for each frame (default: 1)"
     )
     parser.add_argument("--refine", type=int, default=0, metavar="STEPS", help="slower and closer to the style")
     parser.add_argument("--brush-size", type=float, default=1.0, help="2 makes strokes twice as large (default: 1)")

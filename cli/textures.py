@@ -10,7 +10,7 @@ from .. import core
 from ..core import runtime
 from ..core.checks import one_of, schedule, within
 from ..core.codecs.stage import WRAPS
-from ..core.image_files import format_for, read_mask, write_image
+from ..core.image_files import format_for, read_clip, read_mask, write_image
 from ..core.textures.matching import MAP_KINDS, PATHS, SOFTNESS
 from ..core.transport.rules import RULES
 from .arguments import Input, add_codec, add_command, add_mixing, check_output, codec_from, picked
@@ -27,7 +27,12 @@ def interpolate(options: Namespace) -> None:
         within(options.frames, "--frames", 2, 1000)
     t = schedule(torch.linspace(0, 1, options.frames) if options.frames else options.t, "t")
     t = read_mask(options.mask.path) if options.mask else t
-    maps = [(str(kind), [a.image(), b.image()], Path(output)) for kind, a, b, output in options.map]
+    maps = [
+        (str(kind), [read_clip(file.path, is_data=True).frames for file in pair], Path(output))
+        for kind, *pair, output in options.map
+    ]
+    if len({path.resolve() for path in (options.output, *(output for *_, output in maps))}) <= len(maps):
+        raise ValueError("Two results would be written to the same file. Give each its own name.")
     options.map = [files[1:3] for files in options.map]
     format_for(options.output)
     for kind, _, output in maps:
@@ -42,7 +47,8 @@ def interpolate(options: Namespace) -> None:
         results |= {output: core.blend(core.carry_map(matching, pair, kind), t) for kind, pair, output in maps}
     for output, frames in results.items():
         is_strip = options.strip or format_for(output) not in ("GIF", "WEBP")
-        write_image(output, torch.cat(list(frames), 1)[None] if is_strip else frames, 1000 / options.fps)
+        frames = torch.cat(list(frames), 1)[None] if is_strip else frames
+        write_image(output, frames, [1000 / options.fps], is_data=output != options.output)
     print(matching.reports[0])
 
 
@@ -50,6 +56,8 @@ def mix(options: Namespace) -> None:
     """mix any number of textures on the layout of the first, or draw their palette"""
     format_for(options.output)
     textures, settings = [texture.image() for texture in options.textures], _matching_options(options)
+    if options.steps and options.weights:
+        raise ValueError("A palette shows all weights. Give --steps or --weights, not both.")
     if options.steps is None:
         write_image(options.output, core.mix_textures(textures, options.weights, device=options.device, **settings))
     else:

@@ -9,8 +9,9 @@ from torch import Tensor
 from . import runtime
 from .cascade import Cascade, Pass
 from .checks import batch_size, pick_mask
+from .fitting import Fit
 from .frames import chunks
-from .painter import Fit, Layer, Painter
+from .painter import Layer, Painter
 from .picture import Picture
 from .style import Style
 
@@ -28,9 +29,9 @@ def composed(
 ) -> Tensor:
     """The finished frames. Where masks add up to more than one, the layers share the pixel in proportion."""
     if picture.clips and picture.clips > 1:
-        clips = _clips(picture, layers, fit)
-        return torch.cat([composed(p, cascade, own, f, keep_colors, colors, refine) for p, own, f in clips])
-    count = _frame_count(picture, layers, fit, colors)
+        clips = [_clip(index, picture, layers, fit, colors) for index in range(picture.clips)]
+        return torch.cat([composed(p, cascade, own, f, keep_colors, c, refine) for p, own, f, c in clips])
+    count = _frame_count(picture, layers, colors)
     layers = [layer for layer in layers if layer.strength.any() and (layer.mask is None or layer.mask.any())]
     if not layers:
         return picture.frames.expand(count, -1, -1, -1).clone()
@@ -59,14 +60,8 @@ def composed(
     return out
 
 
-def _frame_count(picture: Picture, layers: Sequence[Layer], fit: Fit, colors: Style | None) -> int:
+def _frame_count(picture: Picture, layers: Sequence[Layer], colors: Style | None) -> int:
     counts = {"content": len(picture), "color_style": len(colors) if colors else 1}
-    if fit.mask is not None:
-        fitted = picture if fit.picture is None else fit.picture
-        if len(fit.mask) not in (1, len(fitted)):
-            raise ValueError(
-                f"fit_mask has a batch of {len(fit.mask)} for {len(fitted)} frames. Give one, or one each."
-            )
     for index, layer in enumerate(layers):
         where = f" of region {index + 1}" if len(layers) > 1 else ""
         counts[f"the style{where}"], counts[f"the strength{where}"] = len(layer.style), len(layer.strength)
@@ -74,15 +69,19 @@ def _frame_count(picture: Picture, layers: Sequence[Layer], fit: Fit, colors: St
     return batch_size(counts)
 
 
-def _clips(picture: Picture, layers: Sequence[Layer], fit: Fit) -> list[tuple[Picture, list[Layer], Fit]]:
-    """The clips of a video latent, which are independent. Styles pair with clips, and schedules with their frames."""
-    count, parts = picture.clips or 1, []
-    batch_size({"content": count, "the style": max(len(layer.style) for layer in layers)})
-    for clip in range(count):
-        items = slice(clip * len(picture) // count, (clip + 1) * len(picture) // count)
-        own = [Layer(layer.style[[clip]], pick_mask(layer.mask, items), layer.strength) for layer in layers]
-        parts.append((replace(picture[items], clips=1), own, replace(fit, mask=pick_mask(fit.mask, items))))
-    return parts
+def _clip(
+    index: int, picture: Picture, layers: Sequence[Layer], fit: Fit, colors: Style | None
+) -> tuple[Picture, list[Layer], Fit, Style | None]:
+    """One of a video latent's clips, which are independent. A style for each clip pairs with them."""
+    length = len(picture) // (picture.clips or 1)
+    items = slice(index * length, (index + 1) * length)
+
+    def own(style: Style) -> Style:
+        return style[[index]] if len(style) == picture.clips else style[items] if len(style) == len(picture) else style
+
+    parts = [Layer(own(layer.style), pick_mask(layer.mask, items), layer.strength) for layer in layers]
+    fit = replace(fit, mask=pick_mask(fit.mask, items)) if fit.picture is None else fit
+    return replace(picture[items], clips=1), parts, fit, own(colors) if colors else None
 
 
 def _recolored(layer: Layer, colors: Style | None, cascade: Cascade) -> Layer:

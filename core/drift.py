@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from .checks import Schedule, pick_mask, within
+from .checks import Schedule, batch_size, pick_mask, within
 from .codecs.pixels import COLOR_SPACES
 from .features import codec_for
 from .frames import fit_frames
@@ -30,8 +30,12 @@ def repair_drift(
     known = new.checked_mask(inpaint_mask, "inpaint_mask")
     if known is not None:
         known = 1 - known.float().clamp(0, 1)
-        if not known.any():
-            raise ValueError("inpaint_mask covers everything, so nothing known is left to fit on.")
+        batch_size({"drifted": len(new), "inpaint_mask": len(known)})
+        seen = known[: overlap or None].flatten(1).any(1)
+        if not (seen.any() if new.clips else seen.all()):
+            raise ValueError(
+                "inpaint_mask covers whole frames, with nothing to fit on. Set overlap to the known frames."
+            )
     fit_on = None
     if overlap:
         if max(new.clips or 1, old.clips or 1) > 1:

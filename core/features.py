@@ -87,7 +87,8 @@ class Features:
         return replace(self._with_maps(lambda x: pick(x, items)), picture=self.picture[items])
 
     def to(self, device: torch.device) -> "Features":
-        return self._with_maps(lambda x: x.to(device))
+        amount = None if self.amount is None else self.amount.to(device)
+        return replace(self._with_maps(lambda x: x.to(device)), amount=amount)
 
 
 def encode_pixels(pixels: Tensor, picture: Picture, codec: Codec, level: int, wrap: Wrap = NO_WRAP) -> Features:

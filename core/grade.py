@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import runtime
-from .checks import Weights, choose, pick_mask, schedule, within
+from .checks import Weights, batch_size, choose, pick_mask, schedule, within
 from .codecs.pixels import COLOR_SPACES, RGBCodec
 from .codecs.stage import NO_WRAP
 from .features import codec_for, encode_pixels
@@ -47,6 +47,7 @@ def fit_grade(
     weights: Weights | None = None,
     strength: float = 1.0,
     space: str = "rgb",
+    mask: Tensor | None = None,
     fit_mask: Tensor | None = None,
     style_mask: Tensor | None = None,
     source_stats: str | None = "uniform",
@@ -59,7 +60,11 @@ def fit_grade(
         schedule(strength, "strength"),
     )
     codec_for(picture, codec, "content")
-    fit_mask = picture.checked_mask(fit_mask, "fit_mask")
+    fit_mask = picture.checked_mask(mask if fit_mask is None else fit_mask, "The mask")
+    if fit_mask is not None:
+        batch_size({"content": len(picture), "the mask": len(fit_mask)})
+        if not fit_mask.any():
+            raise ValueError("The mask is empty, so there is nothing to fit a LUT on. Paint it or disconnect it.")
     frames = fit_frames(picture, source_stats, target_index, fit_mask)
 
     def job() -> Grade:

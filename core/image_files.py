@@ -1,7 +1,9 @@
 """Image files as a viewer shows them, and back."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +51,11 @@ def _in_srgb(image: Image.Image, profile_data: bytes | None) -> Tensor:
     return torch.from_numpy(np.array(rgba))
 
 
-def read_clip(path: Path) -> Clip:
-    """Every frame, upright and in sRGB, with alpha only if something is transparent."""
+def read_clip(path: Path, is_data: bool = False) -> Clip:
+    """Every frame, upright and in sRGB, with alpha only if something is transparent.
+
+    The numbers of a data map, such as normals or height, are not colours, so its profile is ignored.
+    """
     try:
         with Image.open(path) as file:
             check_size(file.height, file.width, str(path))
@@ -60,7 +65,8 @@ def read_clip(path: Path) -> Clip:
                 raise ValueError(f"{path} has over {MAX_CLIP_PIXELS // 10**6} megapixels in all. Split the clip.")
             frames, durations = [], []
             for _, frame in zip(range(count), ImageSequence.Iterator(file), strict=False):
-                frames.append(_in_srgb(ImageOps.exif_transpose(frame), file.info.get("icc_profile")))
+                profile = None if is_data else file.info.get("icc_profile")
+                frames.append(_in_srgb(ImageOps.exif_transpose(frame), profile))
                 durations.append(frame.info.get("duration") or 100)
     except UnidentifiedImageError:
         raise ValueError(f"{path} is not an image. Use PNG, JPEG, WebP, GIF or TIFF.") from None
@@ -96,11 +102,17 @@ def format_for(path: Path, frames: int = 1, has_alpha: bool = False) -> str:
     return name
 
 
-def write_image(path: Path, frames: Tensor, durations: list[float] | float = 100) -> None:
-    """A still or an animation, replacing any file of that name only once it is whole."""
+def write_image(path: Path, frames: Tensor, durations: Sequence[float] = (100,), is_data: bool = False) -> None:
+    """A still or an animation, replacing any file of that name only once it is whole.
+
+    A grey data map gets 16 bits where the format allows, because 256 steps show as terraces in a height map.
+    """
     name = format_for(path, len(frames), frames.shape[3] == 4)
     first, *rest = (to_pil(frame) for frame in frames)
-    animation = {"save_all": True, "append_images": rest, "duration": durations, "loop": 0} if rest else {}
+    if is_data and not rest and name in ("PNG", "TIFF") and (frames == frames[..., :1]).all():
+        first = Image.fromarray((frames[0, ..., 0] * 65535).round().cpu().numpy().astype(np.uint16))
+    timing = list(islice(cycle(durations), len(frames)))
+    animation = {"save_all": True, "append_images": rest, "duration": timing, "loop": 0} if rest else {}
     # Without disposal, a transparent GIF's frames pile up.
     disposal = {"disposal": 2} if name == "GIF" else {}
     with written(path, replace=True) as scratch:

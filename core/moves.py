@@ -31,6 +31,12 @@ def novelty(cost: Tensor, a: Gaussian, b: Gaussian) -> Tensor:
     return ((relative - STILL) / (FAR - STILL)).clamp(0, 1)
 
 
+def contrast_for(variance: Tensor, flat: Tensor | float) -> Tensor:
+    """The share of a style's variance that a picture may take: all of it, unless the picture is nearly flat."""
+    # The margin lets a flat picture be its own style.
+    return ((variance + 1e-9) / (flat + 1e-9)).clamp(0, 1) ** 3
+
+
 def fit_move(
     features: Features,
     style: Gaussian,
@@ -48,9 +54,7 @@ def fit_move(
     ridge, source = features.codec.ridge(features.level), gaussian_of(features.map, weights, groups)
     contrast = features.contrast
     if contrast is None:
-        # The margin lets a flat picture be its own style.
-        share = (trace(source.cov) + 1e-9) / (trace(style.cov) + 1e-9)
-        contrast = (share / features.codec.flat_below).clamp(0, 1).square()
+        contrast = contrast_for(trace(source.cov), features.codec.flat_variance(features.level, trace(style.cov)))
     target = Gaussian(style.mean, style.cov * contrast[:, None, None])
     if (strength == 1).all():
         affine = fit_map(source, target, method, ridge)
@@ -58,7 +62,9 @@ def fit_move(
         if origin is None:
             origin = gaussian_of(features.originals[-1], weights, groups) if features.is_moved else source
         affine = fit_map(origin, target, method, ridge).partway(strength)
-        target = affine.push(origin)
+        partway = affine.push(origin)
+        # The ridge keeps a map a little short of its target, which a frame at full strength must not inherit.
+        target = Gaussian(partway.mean, target.cov.where(strength[:, None, None] == 1, partway.cov))
         if origin is not source:
             affine = fit_map(source, target, method, ridge)
     return Move(affine, target, 1 - strength.minimum(novelty(affine.cost(source), source, target)), contrast)

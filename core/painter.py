@@ -8,13 +8,15 @@ from torch import Tensor
 from . import runtime
 from .cascade import Aim, Cascade
 from .checks import pick, pick_mask
-from .features import Features
-from .frames import fit_frames
-from .grids import carried_over
-from .moves import Move
+from .codecs.codec import NOISE_VARIANCE
+from .features import Features, gaussian_of
+from .fitting import Fit
+from .grids import carried_over, per_item
+from .moves import Move, contrast_for
 from .picture import Picture
 from .refine import Goal, refined
 from .style import Style
+from .transport.linalg import trace
 
 
 @dataclass(frozen=True)
@@ -33,37 +35,22 @@ class Layer:
         return len(self.style) > 1 or len(self.strength) > 1
 
 
-@dataclass(frozen=True)
-class Fit:
-    """Which frames and pixels the content's statistics are taken from."""
-
-    source_stats: str | None
-    target_index: int
-    picture: Picture | None
-    mask: Tensor | None
+def _calmed(pixels: Tensor, frames: Picture) -> Tensor:
+    """A map fitted on other frames would paint the noise of a blank one, such as the end of a fade."""
+    variance = trace(gaussian_of(frames.pixels()).cov)
+    if (variance >= NOISE_VARIANCE).all():
+        return pixels
+    kept = per_item(contrast_for(variance, NOISE_VARIANCE).sqrt(), pixels)
+    return torch.lerp(pixels.mean((2, 3), keepdim=True), pixels, kept)
 
 
 class Painter:
     def __init__(self, picture: Picture, cascade: Cascade, layer: Layer, fit: Fit, refine: int = 0) -> None:
         self.picture, self.cascade, self.layer, self.refine = picture, cascade, layer, refine
         self.fit_mask = layer.mask if fit.mask is None else fit.mask
-        self._shared = self._shared_frames(fit)
+        self._shared = fit.sample(picture, layer.mask, few=layer.is_scheduled)
         self._moves: list[Move] = []
         self._encoded: Features | None = None
-
-    def _shared_frames(self, fit: Fit) -> tuple[Picture, Tensor | None, Tensor | None] | None:
-        """The frames that one map for the whole clip is fitted on, with their masks for measuring and for moving."""
-        if fit.picture is None:
-            frames = fit_frames(
-                self.picture, fit.source_stats, fit.target_index, self.fit_mask, self.layer.is_scheduled
-            )
-            if frames is None or len(self.picture) == 1:
-                return None
-            return self.picture[frames], pick_mask(self.fit_mask, frames), pick_mask(self.layer.mask, frames)
-        # A mask that follows the clip's frames says nothing about other frames.
-        still = self.layer.mask if self.layer.mask is None or len(self.layer.mask) == 1 else None
-        frames = fit_frames(fit.picture, "uniform", 0, few=self.layer.is_scheduled) or []
-        return fit.picture[frames], still if fit.mask is None else pick_mask(fit.mask, frames), still
 
     @property
     def fits_each_frame_apart(self) -> bool:
@@ -85,6 +72,8 @@ class Painter:
         aim = Aim(layer.style, layer.strength, weights, frames.fitted_mask(layer.mask))
         with runtime.share(0, 4 / (4 + self.refine)):
             pixels, moves = self.cascade.run(frames, aim, self._moves, self._encoded)
+        if self._shared and frames.latent is None and len(moves) > 1:
+            pixels = _calmed(pixels, frames)
         if not self.refine:
             return pixels
         with runtime.share(4 / (4 + self.refine), 1):

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from . import runtime
 from .checks import pick
-from .grids import Size, averaged, filled, size_of
+from .codecs.stage import Wrap
+from .grids import Size, averaged, filled, resized, size_of
 
 Latent = dict[str, Any]
 Source = Tensor | Latent
@@ -74,8 +75,9 @@ class Picture:
                 f"{name} is an audio or other latent of shape {tuple(samples.shape)}. Use an image or video."
             )
         _finite_range(samples, name)
-        if samples.ndim == 4:
-            return cls(samples.detach(), latent)
+        # Some image models keep a time axis of length one. Their items are pictures, not clips.
+        if samples.ndim == 4 or samples.shape[2] == 1:
+            return cls(samples.detach().flatten(2, -2), latent)
         return cls(samples.detach().transpose(1, 2).flatten(0, 1), latent, len(samples))
 
     def __len__(self) -> int:
@@ -103,6 +105,13 @@ class Picture:
         x = self.colors.to(runtime.current().storage, torch.float32).contiguous(memory_format=torch.channels_last)
         return x if (alpha := self.alpha) is None else filled(x, alpha)
 
+    def resized(self, size: Size, wrap: Wrap) -> "Picture":
+        if size == self.size:
+            return self
+        alpha = self.alpha
+        frames = resized(self.pixels() if alpha is None else torch.cat([self.pixels(), alpha], 1), size, wrap)
+        return replace(self, frames=(frames if self.latent else frames.clamp(0, 1)).to(self.frames))
+
     def finished(self, made: Tensor, amount: Tensor | None = None) -> Tensor:
         """Frames like this picture's, from pixels that the caller gives up: in range, masked, and with alpha."""
         if self.latent is None:
@@ -118,8 +127,9 @@ class Picture:
         """The frames in the layout that this picture came in."""
         if self.latent is None:
             return frames.permute(0, 2, 3, 1).contiguous()
-        samples = frames.unflatten(0, (self.clips, -1)).transpose(1, 2) if self.clips else frames
-        return self.latent | {"samples": samples.contiguous()}
+        if self.latent["samples"].ndim == 5:
+            frames = frames.unflatten(0, (self.clips or len(frames), -1)).transpose(1, 2)
+        return self.latent | {"samples": frames.contiguous()}
 
     def checked_mask(self, mask: Tensor | None, name: str) -> Tensor | None:
         """The mask as (B, 1, H, W), still at its own size."""

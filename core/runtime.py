@@ -70,8 +70,9 @@ def run(
         try:
             with using(runtime), torch.no_grad(), torch.autocast(runtime.device.type, enabled=False):
                 return job()
-        except torch.cuda.OutOfMemoryError:
-            if runtime.tile <= SMALLEST_TILE:
+        except RuntimeError as error:
+            # Only CUDA has an error type of its own for this.
+            if "out of memory" not in str(error) or runtime.tile <= SMALLEST_TILE:
                 raise
         runtime = replace(runtime, tile=runtime.tile // 8, storage=CPU)
 

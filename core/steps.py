@@ -81,15 +81,15 @@ def monge_map(
     mask = picture.checked_mask(mask, "mask")
     frames = fit_frames(picture, source_stats, target_index, mask) if len(picture) > 1 else None
     groups = None if frames is None else picture.clips or 1
-    if groups and max(len(style), len(strengths)) not in (1, groups):
+    counts = {"the style": len(style), "the strength": len(strengths), "origin": len(origin) if origin else 1}
+    if groups and not set(counts.values()) <= {1, groups}:
         raise ValueError(
             "A shared map needs one style and one strength for each clip. "
             "For a schedule, choose per_frame here, or use Coarse to Fine."
         )
-    counts = {"the style": len(style), "the strength": len(strengths)} if groups is None else {}
-    batch_size({"the content": len(features), "the mask": 1 if mask is None else len(mask)} | counts)
-    if not strengths.any():
-        return features
+    batch_size(
+        {"the content": len(features), "the mask": 1 if mask is None else len(mask)} | ({} if groups else counts)
+    )
 
     def job() -> Features:
         placed, area = _placed(features), picture.fitted_mask(mask)

@@ -62,6 +62,8 @@ def mix(styles: Sequence[Style], weights: Weights | None = None, metric: str = "
     for level in sorted(set.intersection(*(set(style.gaussians) for style in styles))):
         runtime.report()
         gaussians[level] = frechet_mean([style.at(level) for style in styles], table, metric)
+    if not gaussians:
+        raise ValueError("The styles have no level in common. Measure them straight from Encode.")
     return Style(codec, gaussians)
 
 

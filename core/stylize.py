@@ -13,8 +13,9 @@ from .codecs.codec import Codec
 from .codecs.stage import WRAPS
 from .compose import composed
 from .features import codec_for
+from .fitting import Fit, own_style
 from .grids import averaged
-from .painter import Fit, Layer
+from .painter import Layer
 from .picture import Picture, Source, SourceT
 from .references import Reference, References, measured
 from .refine import check_refinable
@@ -76,15 +77,13 @@ def stylize(
     within(brush_size, "brush_size", SMALLEST_BRUSH, LARGEST_BRUSH)
     check_refinable(refine, picture.size, codec)
     one_of(list(METHODS), method, "method")
-    if keep_colors and color_style is not None:
-        raise ValueError("keep_colors and color_style both choose the colours. Use one of them.")
+    if keep_colors and (photographic or color_style is not None):
+        raise ValueError("keep_colors leaves nothing for photographic or color_style to change. Use one of them.")
     by_level = [*(schedule(level_strengths, "level_strengths").tolist() if len(level_strengths) else []), *[1.0] * 5]
     passes = plan_passes(top, bottom_level, order, brush_size)
     cascade = Cascade(codec, passes, method, choose(WRAPS, wrap, "wrap"), by_level)
-    mask, fit_mask = picture.checked_mask(mask, "mask"), picture.checked_mask(fit_mask, "fit_mask")
-    if fit_mask is not None and not fit_mask.flatten(1).any(1).all():
-        raise ValueError("fit_mask is empty, so there is nothing to fit on. Paint it, invert it or disconnect it.")
-    strengths = schedule(strength, "strength")
+    mask, strengths = picture.checked_mask(mask, "mask"), schedule(strength, "strength")
+    fit = Fit.of(picture, codec, source_stats, target_index, fit_on, fit_mask)
     given = list(styles) if isinstance(styles, Sequence) else [styles]
     regions = [item for item in given if isinstance(item, Region)]
     if regions and (len(regions) < len(given) or weights is not None):
@@ -97,7 +96,7 @@ def stylize(
             return mix(found, weights, metric)
         if weights is not None:
             mixing_weights([1.0] * len(weights), len(found))
-        own = measured(content, codec, top, "content")
+        own = own_style(picture, cascade, fit, mask)
         return mix([*found, own], [*([1.0] * len(found) if weights is None else weights), content_weight], metric)
 
     def job() -> SourceT:
@@ -107,17 +106,10 @@ def stylize(
             else:
                 layers = [Layer(style_of([g for g in given if not isinstance(g, Region)], weights), mask, strengths)]
             colors = None if color_style is None else measured(color_style, codec, 1, "color_style")
-        fit = Fit(source_stats, target_index, None if fit_on is None else _fit_picture(fit_on, codec), fit_mask)
         with runtime.share(0.1, 1):
             return picture.returned(composed(picture, cascade, layers, fit, keep_colors, colors, refine))
 
     return runtime.run(job, picture.frames, device, progress)
-
-
-def _fit_picture(source: Source, codec: Codec) -> Picture:
-    picture = Picture.of(source, "fit_on")
-    codec_for(picture, codec, "fit_on")
-    return picture
 
 
 def _region_layer(region: Region, style: Style, picture: Picture, mask: Tensor | None, strengths: Tensor) -> Layer:

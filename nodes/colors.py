@@ -51,14 +51,13 @@ class ColorGrade(io.ComfyNode):
         references: dict[str, Any],
         space: str,
         source_stats: str,
-        mask: Tensor | None = None,
         **settings: Any,
     ) -> io.NodeOutput:
         numbered = s.by_number(references)
         pictures, weights = list(numbered.values()), s.weights_for(numbered, settings)
-        settings = {"fit_mask": mask, "weights": weights, "source_stats": s.chosen_stats(source_stats)} | settings
+        settings |= {"weights": weights, "source_stats": s.chosen_stats(source_stats)}
         codec = core.COLOR_SPACES[space]
-        graded = on_host(lambda: core.stylize(content, pictures, mask=mask, codec=codec, **settings), needs_room=False)
+        graded = on_host(lambda: core.stylize(content, pictures, codec=codec, **settings), needs_room=False)
         return io.NodeOutput(graded, partial(core.fit_grade, content, pictures, space=space, **settings))
 
 

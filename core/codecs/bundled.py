@@ -17,7 +17,7 @@ WEIGHTS = Path(__file__).parents[2] / "weights" / "codec.safetensors"
 
 class BundledCodec(ChainedCodec):
     depth = 5
-    flat_below = 0.04
+    flat_share = 0.04
 
     def __init__(self, path: Path = WEIGHTS) -> None:
         fix = "Reinstall comfyui-ot-style to restore it."

@@ -16,6 +16,8 @@ Sizes = Sequence[tuple[int, int]]
 # Colours and latent cells have few channels, all of them meaningful, so they get a tenth of the ridge.
 PLAIN_RIDGE = RIDGE / 10
 DEFAULT_LEVEL = 4
+# Three colours that each vary by 3.6 of 255. Above it, even dark footage is a picture to be graded in full.
+NOISE_VARIANCE = 6e-4
 
 
 class Codec(ABC):
@@ -25,8 +27,7 @@ class Codec(ABC):
     reads_latents = False
     plain_first_level = True
     """Level 1 holds colours or latent cells, not the responses of filters."""
-    flat_below = 0.01
-    """A picture with less than this share of the style's variance is nearly flat, and its noise is not amplified."""
+    flat_share = 0.01
 
     @abstractmethod
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
@@ -45,6 +46,12 @@ class Codec(ABC):
 
     def ridge(self, level: int) -> float:
         return PLAIN_RIDGE if level == 1 and self.plain_first_level else RIDGE
+
+    def flat_variance(self, level: int, style_variance: Tensor) -> Tensor:
+        """A picture with less total variance than this is nearly flat, and its noise is not amplified."""
+        if level == 1 and self.plain_first_level:
+            return (Codec.flat_share * style_variance).clamp_max(NOISE_VARIANCE)
+        return self.flat_share * style_variance
 
     def top(self, level: int | None) -> int:
         """The level to start from: the usual one if none is named, and the deepest if `level` is beyond it."""

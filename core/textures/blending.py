@@ -16,7 +16,7 @@ from ..transport.gaussian import Gaussian
 from ..transport.maps import AffineMap, fit_map
 from ..transport.means import frechet_mean
 from . import path
-from .matching import Layout, Match, Matching
+from .matching import Layout, Match, Matching, unit_normals
 
 # Under a mask, contrast is fitted at this many even values of t, and interpolated between them.
 KNOTS = 9
@@ -124,17 +124,20 @@ def _finished(match: Match, weights: Tensor, pixels: Tensor) -> Tensor:
         pixels = carried_over(
             pixels, canvas, _weighted_sum(shares, [end.picture.pixels() for end in ends]), ends[0].wrap
         )
+    if match.is_normal:
+        pixels = unit_normals(pixels)
+    elif match.is_grey:
+        pixels = pixels.mean(1, keepdim=True).expand_as(pixels)
     if ends[0].picture.latent is None:
-        if match.is_normal:
-            pixels = F.normalize(pixels * 2 - 1, dim=1) / 2 + 0.5
-        pixels = (
-            pixels.mean(1, keepdim=True).expand_as(pixels) if match.is_grey and not match.is_normal else pixels
-        ).clamp(0, 1)
+        pixels = pixels.clamp(0, 1)
+    if (alpha := _alpha(match, weights)) is not None:
+        pixels = torch.cat([pixels, alpha], 1)
     for layout in match.layouts:
         if (pure := weights[layout.anchor] == 1).any():
-            pixels = torch.where(pure.to(pixels.device), layout.features.picture.colors.to(pixels), pixels)
-    alpha = _alpha(match, weights)
-    return pixels if alpha is None else torch.cat([pixels, alpha], 1)
+            frames = layout.features.picture.frames.to(pixels)
+            opaque = F.pad(frames, (0, 0, 0, 0, 0, pixels.shape[1] - frames.shape[1]), value=1)
+            pixels = torch.where(pure.to(pixels.device), opaque, pixels)
+    return pixels
 
 
 def _frame(match: Match, weights: Tensor, refine: int) -> Tensor:

@@ -99,9 +99,7 @@ def _encoded(texture: Picture | Features, size: Size, codec: Codec, level: int, 
         if texture.sizes[0] == size == texture.picture.size and not any(wrap):
             return texture.to(runtime.current().storage)
         texture = texture.picture
-    if texture.size != size:
-        frames = resized(texture.frames.float(), size, wrap).to(texture.frames.dtype)
-        texture = replace(texture, frames=frames if texture.latent else frames.clamp(0, 1))
+    texture = texture.resized(size, wrap)
     canvas = resized(texture.pixels(), whole_cells(size, codec.stride(level), wrap), wrap)
     return encode_pixels(canvas, texture, codec, level, wrap)
 
@@ -197,6 +195,10 @@ def match_textons(
     return Matching(pictures[anchors[0]], runtime.run(lambda: runtime.each(item, count), pictures[0].frames))
 
 
+def unit_normals(pixels: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(pixels * 2 - 1, dim=1) / 2 + 0.5
+
+
 def carry_map(matching: Matching, maps: Sequence[Tensor], kind: str = "data") -> Matching:
     """The same matching for another map of each material, such as roughness or normals, fitted to the colour map."""
     one_of(MAP_KINDS, kind, "kind")
@@ -213,8 +215,12 @@ def carry_map(matching: Matching, maps: Sequence[Tensor], kind: str = "data") ->
 
     def item(index: int) -> Match:
         match = matching.items[index % len(matching.items)]
-        sized = zip(pictures, match.sizes, strict=True)
-        encoded = [_encoded(picture[[index]], size, like.codec, like.level, like.wrap) for picture, size in sized]
+        encoded = []
+        for picture, size in zip(pictures, match.sizes, strict=True):
+            fitted = picture[[index]].resized(size, like.wrap)
+            if kind == "normal" and size != picture.size:
+                fitted = replace(fitted, frames=torch.cat([unit_normals(fitted.colors), fitted.frames[:, 3:]], 1))
+            encoded.append(_encoded(fitted, size, like.codec, like.level, like.wrap))
         plans = {layout.anchor: layout.plans for layout in match.layouts}
         return replace(_match(encoded, plans, match.seed), is_normal=kind == "normal")
 

@@ -5,7 +5,7 @@ the features that it was solved on, or those of a roughness or normal map.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -116,6 +116,9 @@ def _attention(a: Cloud, b: Cloud, softness: float, seed: int) -> tuple[Carry, P
     queries, keys = a.centred, b.centred[theirs]
     samples = keys if a is b else queries[a.sample(SOFT_SAMPLES, seed)]
     solve = sinkhorn(samples, keys, relative_epsilon(samples, keys, softness))
+
+    # The host caches a plan, so it must not hold on to a GPU's memory.
+    queries, keys, solve = queries.cpu(), keys.cpu(), replace(solve, rows=solve.rows.cpu(), columns=solve.columns.cpu())
 
     def carry(values: Tensor) -> Tensor:
         k, v, bias = (

@@ -105,6 +105,7 @@ def huge_png(path, side):
         ("stylize photo.png painting.png -o out.txt", "does not end in an image type"),
         ("stylize photo.png painting.png -o photo.png", "also an input"),
         ("stylize photo.png sample:nothing -o out.png", "no sample 'nothing'"),
+        ("interpolate photo.png painting.png --map data photo.png photo.png out.png -o out.png", "the same file"),
         ("interpolate photo.png painting.png -t 2 -o out.png", "t must be from 0 to 1"),
         ("interpolate photo.png painting.png --map data photo.png clear.png clear.png -o out.png", "also an input"),
     ],
@@ -119,3 +120,19 @@ def test_a_mistake_gets_one_line_and_changes_no_file(folder, capsys, line, messa
     assert main(line.split()) == 1
     (printed,) = capsys.readouterr().err.splitlines()
     assert message in printed and {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_still_with_a_schedule_becomes_a_clip():
+    assert len(run("stylize photo.png painting.png --strength 0 0.5 1 -o out.gif")) == 3
+
+
+def test_a_height_map_keeps_its_16_bits():
+    heights = np.random.default_rng(0).integers(0, 2**16, (96, 128), np.uint16)
+    Image.fromarray(heights).save("height.png")
+    run("interpolate photo.png painting.png -t 0 --map data height.png height.png blended.png -o out.png")
+    assert np.array_equal(Image.open("blended.png"), heights)
+
+
+def test_an_empty_mask_grades_nothing():
+    Image.new("L", (8, 8)).save("black.png")
+    assert torch.equal(run("grade photo.png painting.png --mask black.png -o out.png"), read_image("photo.png"))

@@ -119,3 +119,18 @@ def test_an_autoencoder_gives_back_what_it_loses(photo, painting):
     odd = photo[:, :61, :75]
     assert psnr(core.stylize(odd, odd, codec=codec), odd) > 60
     assert psnr(core.stylize(odd, painting, codec=codec), odd) < 20
+
+
+def test_a_latent_with_one_time_step_grows_along_its_batch():
+    latent, styles = {"samples": torch.randn(1, 16, 1, 8, 8)}, {"samples": torch.randn(2, 16, 1, 8, 8)}
+    assert (
+        core.stylize(latent, styles)["samples"].shape
+        == core.interpolate(latent, styles)["samples"].shape
+        == (2, 16, 1, 8, 8)
+    )
+
+
+def test_each_clip_of_a_batch_follows_the_schedule():
+    clips, styles = torch.randn(2, 4, 3, 16, 16), [{"samples": smooth(1, 4, 16, 16) * gain} for gain in (1, 2)]
+    both, second = (core.stylize({"samples": x}, styles, weights=[[1, 0.5, 0], 1]) for x in (clips, clips[1:]))
+    assert_close(both["samples"][1:], second["samples"])

@@ -56,3 +56,10 @@ def test_video_drift_is_fitted_on_the_overlap():
     assert_close(repaired["samples"], clip[:, :, 3:], atol=0.01, rtol=0)
     frames = torch.rand(8, 12, 12, 3) * torch.linspace(0.5, 1, 8).view(8, 1, 1, 1)
     assert_close(core.repair_drift(frames[3:] * 0.8 + 0.1, frames[:5], overlap=2), frames[3:], atol=0.002, rtol=0)
+
+
+def test_dark_footage_is_graded_in_full_but_noise_is_not(photo):
+    assert psnr(core.stylize(photo * 0.07, photo, codec=COLOR_SPACES["rgb"]), photo) > 25
+    assert (
+        core.stylize(0.5 + torch.randn_like(photo) / 255, photo, codec=COLOR_SPACES["rgb"]).std((1, 2)).max() < 2 / 255
+    )

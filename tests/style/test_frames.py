@@ -44,7 +44,7 @@ def test_shared_statistics_keep_distant_pixels_still(painting, source_stats):
 def test_a_fade_to_white_ends_without_noise(photo, painting, source_stats):
     frames = torch.lerp(photo, torch.ones(1), torch.linspace(0, 1, 8).view(8, 1, 1, 1))
     result = stylize(frames + torch.randn_like(frames) / 255, painting, source_stats=source_stats)
-    assert result[-1].std((0, 1)).max() < (4 if source_stats == "per_frame" else 8) / 255
+    assert result[-1].std((0, 1)).max() < 2 / 255
     assert result.diff(dim=0).abs().mean((1, 2, 3)).max() < 0.16
 
 
@@ -94,7 +94,7 @@ def test_a_full_device_is_retried_in_smaller_tiles(painting, monkeypatch):
 
     def small_device(self, x, rows, columns, wrap):
         if len(rows) * len(columns) > 200**2:
-            raise torch.cuda.OutOfMemoryError
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
         return tile(self, x, rows, columns, wrap)
 
     with exactly(tile=2**26):

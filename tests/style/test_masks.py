@@ -64,3 +64,8 @@ def test_an_empty_style_mask_is_explained(photo, painting):
     for level in (0, 1 / 255):
         with pytest.raises(ValueError, match=r"empty.*Load Image inverts alpha"):
             stylize(photo, painting, style_mask=torch.full((1, 64, 64), level))
+
+
+def test_a_transition_to_a_cut_out_of_another_size_shows_nothing_hidden(photo, shapes):
+    clean, junk = (core.interpolate(shapes, disc(photo, hidden), left_half(144, 144)) for hidden in (0.0, 1.0))
+    assert torch.equal(clean, junk) and clean[0, 0, 0, 3] == 0 and (clean[:, :, 72:, 3] == 1).all()

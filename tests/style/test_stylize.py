@@ -190,3 +190,13 @@ def test_cuda_agrees_with_the_cpu(photo, painting):
         with exactly():
             expected = job()
         assert psnr(job(device="cuda"), expected) > 30
+
+
+def test_the_content_as_its_only_style_changes_nothing(photo, painting):
+    for settings in ({"brush_size": 0.5}, {"wrap": "both"}, {"mask": left_half(128, 128)}):
+        assert psnr(stylize(photo, painting, weights=[0], content_weight=1, **settings), photo) > 38
+
+
+def test_a_frame_at_full_strength_ignores_its_neighbours(photo, painting):
+    with exactly():
+        assert psnr(stylize(photo, painting, strength=[1, 0.5])[:1], stylize(photo, painting)) > 80
