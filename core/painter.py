@@ -37,11 +37,12 @@ class Layer:
 
 def _calmed(pixels: Tensor, frames: Picture) -> Tensor:
     """A map fitted on other frames would paint the noise of a blank one, such as the end of a fade."""
-    variance = trace(gaussian_of(frames.pixels()).cov)
+    source = frames.pixels()
+    variance = trace(gaussian_of(source).cov)
     if (variance >= NOISE_VARIANCE).all():
         return pixels
     kept = per_item(contrast_for(variance, NOISE_VARIANCE).sqrt(), pixels)
-    return torch.lerp(pixels.mean((2, 3), keepdim=True), pixels, kept)
+    return torch.lerp(source + (pixels - source).mean((2, 3), keepdim=True), pixels, kept)
 
 
 class Painter:
