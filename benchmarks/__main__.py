@@ -24,7 +24,9 @@ parser.add_argument(
     "parts", nargs="*", metavar="part", help=f"by default {', '.join(SPEED)}; also {', '.join(QUALITY)}"
 )
 parser.add_argument("--pictures", type=Path, default=Path("runs/pictures"), help="where judged results are kept")
-options = parser.parse_args()
-for part in options.parts or SPEED:
-    print(f"\n## {part}", flush=True)
-    (SPEED | QUALITY)[part](Material(options.material, options.pictures))
+
+if __name__ == "__main__":
+    options = parser.parse_intermixed_args()
+    for part in options.parts or SPEED:
+        print(f"\n## {part}", flush=True)
+        (SPEED | QUALITY)[part](Material(options.material, options.pictures))

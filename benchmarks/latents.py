@@ -13,7 +13,7 @@ from . import styles, textures
 from .material import Material
 from .measuring import heading, row
 
-PAIRS = 40
+PAIRS = 30
 
 
 def run(material: Material) -> None:

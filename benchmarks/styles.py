@@ -64,7 +64,7 @@ def scores(material: Material) -> None:
 
 def refined_scores(material: Material) -> None:
     _score_heading()
-    judged(material, "refine 60", partial(core.stylize, refine=60))
+    judged(material, "refine 50", partial(core.stylize, refine=50))
 
 
 def fidelity(material: Material) -> None:

@@ -16,7 +16,7 @@ from .material import Material
 from .measuring import heading, row
 
 FIGURES = ("kid", "balance", "detail", "ghost")
-SUBSET = 40
+SUBSET = 30
 
 
 def pairs(material: Material, count: int | None = None) -> Iterator[tuple[str, Tensor, Tensor]]:

@@ -37,10 +37,9 @@ def _weighted_sum(shares: Sequence[Tensor], maps: Sequence[Tensor], start: Tenso
 
 
 def _layout_shares(match: Match, weights: Tensor) -> list[Tensor]:
-    if len(match.layouts) == 1:
+    if match.priority is None:
         return [torch.ones(1, 1, 1, 1)]
-    size = size_of(match.layouts[0].features.map)
-    arrived = path.handed_over(averaged(weights[1:], size), path.priority(size, match.seed))
+    arrived = path.handed_over(averaged(weights[1:], size_of(match.priority)), match.priority)
     return [1 - arrived, arrived] if arrived.any() else [torch.ones(1, 1, 1, 1), torch.zeros(1, 1, 1, 1)]
 
 

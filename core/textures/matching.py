@@ -16,8 +16,9 @@ from ..moves import novelty
 from ..picture import Picture, Source
 from ..style import Style, check_same_codec
 from ..transport.rules import RULES, Cloud, Plan
+from .path import priority
 
-SOFTNESS = 0.05
+SOFTNESS = 0.2
 # Which textures lend their layout. The first of them decides the result's size.
 PATHS = {"handover": (0, 1), "a_layout": (0,), "b_layout": (1,)}
 MAP_KINDS = ("data", "normal")
@@ -72,7 +73,8 @@ class Match:
     layouts: list[Layout]
     styles: list[Style]
     sizes: list[Size]
-    seed: int
+    priority: Tensor | None
+    """When each cell goes over to the second layout, if there is one."""
     is_grey: bool
     is_normal: bool = False
 
@@ -136,7 +138,7 @@ def _layout(anchor: int, plans: dict[int, Plan], textures: Sequence[Features], s
     return Layout(anchor, plans, own, partners, novelties, residuals, reports)
 
 
-def _match(textures: Sequence[Features], plans: dict[int, dict[int, Plan]], seed: int) -> Match:
+def _match(textures: Sequence[Features], plans: dict[int, dict[int, Plan]], order: Tensor | None) -> Match:
     styles = [
         Style(t.codec.id, {k: gaussian_of(x, t.picture.alpha) for k, x in enumerate(t.originals) if k})
         for t in textures
@@ -146,7 +148,7 @@ def _match(textures: Sequence[Features], plans: dict[int, dict[int, Plan]], seed
         with runtime.part(index, len(plans)):
             layouts.append(_layout(anchor, own, textures, styles))
     is_grey = all(t.picture.latent is None and (t.picture.colors == t.picture.colors[:, :1]).all() for t in textures)
-    return Match(layouts, styles, [texture.picture.size for texture in textures], seed, is_grey)
+    return Match(layouts, styles, [texture.picture.size for texture in textures], order, is_grey)
 
 
 def match_textons(
@@ -190,7 +192,9 @@ def match_textons(
                 i: {j: solve(clouds[i], c, softness, seed) for j, c in enumerate(clouds) if j != i} for i in anchors
             }
         with runtime.share(0.5, 1):
-            return _match(encoded, plans, seed)
+            pixels = [features.originals[0] for features in encoded]
+            order = priority(pixels[0], pixels[1], clouds[0].size, seed) if len(anchors) == 2 else None
+            return _match(encoded, plans, order)
 
     return Matching(pictures[anchors[0]], runtime.run(lambda: runtime.each(item, count), pictures[0].frames))
 
@@ -222,6 +226,6 @@ def carry_map(matching: Matching, maps: Sequence[Tensor], kind: str = "data") ->
                 fitted = replace(fitted, frames=torch.cat([unit_normals(fitted.colors), fitted.frames[:, 3:]], 1))
             encoded.append(_encoded(fitted, size, like.codec, like.level, like.wrap))
         plans = {layout.anchor: layout.plans for layout in match.layouts}
-        return replace(_match(encoded, plans, match.seed), is_normal=kind == "normal")
+        return replace(_match(encoded, plans, match.priority), is_normal=kind == "normal")
 
     return Matching(pictures[first.layouts[0].anchor], runtime.run(lambda: runtime.each(item, count), maps[0]))

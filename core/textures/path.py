@@ -1,18 +1,16 @@
 """How a blend's ingredients change along the way from one texture to another."""
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 
-from ..grids import Size
+from ..grids import Size, averaged
 
 # A layout speaks for its own texture, so the statistics must run ahead for the midpoint to look halfway.
-LEAD = 0.15
+LEAD = 0.08
 # An anchor's finest detail is kept whole up to the first distance, and is gone at the second.
 DETAIL_FADE = (0.5, 0.8)
-ARRIVAL_FADE = (0.0, 0.3)
-HANDOVER_START, HANDOVER_EDGE = 0.46, 0.1
+ARRIVAL_FADE = (0.0, 0.22)
+HANDOVER_START, HANDOVER_EDGE = 0.47, 0.04
 REGIONS_ACROSS = 3.5
 
 
@@ -28,14 +26,19 @@ def led(weights: Tensor, anchor: int) -> Tensor:
     return ahead
 
 
-@lru_cache(maxsize=1)
-def priority(size: Size, seed: int) -> Tensor:
-    """A smooth field that wraps around, with values spread evenly over [0, 1]: the order in which cells change over."""
+def priority(a: Tensor, b: Tensor, size: Size, seed: int) -> Tensor:
+    """When each cell changes layout, from 0 to 1: a smooth random field that wraps around.
+
+    Cells where the pictures differ more are given more time, so that the change goes at an even pace.
+    """
     noise = torch.randn(size, generator=torch.Generator().manual_seed(seed))
     squared = torch.fft.fftfreq(size[0])[:, None] ** 2 + torch.fft.rfftfreq(size[1]) ** 2
     smooth = torch.fft.irfft2(torch.fft.rfft2(noise) * torch.exp(-squared * (min(size) / REGIONS_ACROSS) ** 2), size)
-    ranks = smooth.flatten().argsort().argsort()
-    return ((ranks + 0.5) / len(ranks)).view(1, 1, *size)
+    a, b = ((x - x.mean((2, 3), keepdim=True)) / (x.std((2, 3), correction=0, keepdim=True) + 1e-2) for x in (a, b))
+    effort = averaged((a - b).abs().mean(1, keepdim=True), size).flatten().cpu() + 0.05
+    order = smooth.flatten().argsort()
+    times = (effort[order].cumsum(0) - effort[order] / 2) / effort.sum()
+    return times[order.argsort()].view(1, 1, *size)
 
 
 def handed_over(t: Tensor, order: Tensor) -> Tensor:
