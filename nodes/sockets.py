@@ -90,7 +90,7 @@ def method(**more: Any) -> io.Input:
 
 
 def metric() -> io.Input:
-    tooltip = "How styles are averaged. bures changes evenly; fisher_rao and harmonic favour the calmer style."
+    tooltip = "How styles are averaged. arithmetic leans to the busier style, and harmonic to the calmer one."
     return choice("metric", METRICS, tooltip)
 
 
