@@ -75,7 +75,7 @@ def fit_mask() -> io.Input:
 
 def refine() -> io.Input:
     tooltip = (
-        "Gradient steps after the fast result. 30 to 100 bring it closer to the target; each costs about one render."
+        "Gradient steps after the fast result. 30 to 100 bring it closer to the target; each costs about two renders."
     )
     return io.Int.Input("refine", default=0, min=0, max=2000, tooltip=tooltip)
 

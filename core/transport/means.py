@@ -41,30 +41,46 @@ def bures(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
     return _iterate(step, (weights * sqrtm(covs)).sum(0), tolerance)
 
 
+def _whitened(factor: Tensor, matrices: Tensor) -> Tensor:
+    inverse = torch.linalg.inv(factor)
+    return inverse @ matrices @ inverse.mT
+
+
+def _geodesic_factor(start: Tensor, end: Tensor, t: Tensor | float) -> Tensor:
+    """A factor of the point t of the way along the Fisher-Rao geodesic."""
+    factor = torch.linalg.cholesky(start)
+    return factor @ spectral(_whitened(factor, end), lambda values: values ** (t / 2))
+
+
 def fisher_rao(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
-    """S <- S^1/2 exp(eta sum of w_j log(S^-1/2 C_j S^-1/2)) S^1/2, with the step of Bini and Iannazzo.
+    """S <- S^1/2 exp(eta sum of w_j log(S^-1/2 C_j S^-1/2)) S^1/2. The paper's eq. 11 lacks the weights.
 
-    The paper's eq. 11 lacks the weights, and its fixed step stops far short of the mean.
+    eta is the secant step of Barzilai and Borwein, kept between 1 and the safe step of Bini and Iannazzo.
     """
-
-    def whitened(factor: Tensor, matrices: Tensor) -> Tensor:
-        inverse = torch.linalg.inv(factor)
-        return inverse @ matrices @ inverse.mT
-
     if len(covs) == 2:
-        factor = torch.linalg.cholesky(covs[0])
-        return factor @ spectral(whitened(factor, covs[1]), lambda v: v ** weights[1, :, 0]) @ factor.mT
+        factor = _geodesic_factor(covs[0], covs[1], weights[1, :, 0])
+        return factor @ factor.mT
+    history: list[tuple[Tensor, Tensor]] = []
 
     def step(factor: Tensor) -> tuple[Tensor, Tensor]:
-        values, vectors = torch.linalg.eigh(whitened(factor, covs))
+        values, vectors = torch.linalg.eigh(_whitened(factor, covs))
         logs = values.log()
         direction = (weights * from_spectrum(logs, vectors)).sum(0)
         spread = (logs[..., -1] - logs[..., 0]).clamp_min(1e-6)[..., None, None]
-        eta = 2 / (weights * spread / (spread / 2).tanh()).sum(0)
+        safe = 2 / (weights * spread / (spread / 2).tanh()).sum(0)
+        eta = safe.sqrt()
+        if history:
+            # The factor is carried along the geodesic, so the last direction can be compared as it is.
+            last, last_eta = history.pop()
+            bend = last - direction
+            secant = (last * bend).sum((-2, -1), True) / bend.square().sum((-2, -1), True).clamp_min(1e-300)
+            eta = (last_eta * secant).maximum(safe).clamp_max(1)
+        history.append((direction, eta))
         change = torch.linalg.matrix_norm(direction) / covs.shape[-1] ** 0.5
-        return factor @ spectral(eta * direction / 2, torch.exp), change
+        return factor @ torch.linalg.matrix_exp(eta * direction / 2), change
 
-    return _iterate(step, spectral((weights * spectral(covs, torch.log)).sum(0) / 2, torch.exp), tolerance)
+    start = _geodesic_factor(arithmetic(covs, weights, tolerance), harmonic(covs, weights, tolerance), 0.5)
+    return _iterate(step, start, tolerance)
 
 
 def arithmetic(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
