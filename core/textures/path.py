@@ -8,7 +8,7 @@ from ..grids import Size, averaged
 # A layout speaks for its own texture, so the statistics must run ahead for the midpoint to look halfway.
 LEAD = 0.08
 # An anchor's finest detail is kept whole up to the first distance, and is gone at the second.
-DETAIL_FADE = (0.5, 0.8)
+DETAIL_FADE = (0.5, 0.72)
 ARRIVAL_FADE = (0.0, 0.22)
 HANDOVER_START, HANDOVER_EDGE = 0.47, 0.04
 REGIONS_ACROSS = 3.5

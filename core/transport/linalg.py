@@ -38,6 +38,11 @@ def sqrtm(matrix: Tensor) -> Tensor:
     return _SquareRoot.apply(matrix)
 
 
+def inverse(matrix: Tensor) -> Tensor:
+    """Through Cholesky, because batched LU fails on a CPU once a program has set torch's thread count."""
+    return torch.cholesky_inverse(torch.linalg.cholesky(matrix))
+
+
 def diagonal(matrix: Tensor) -> Tensor:
     return matrix.diagonal(dim1=-2, dim2=-1)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..checks import choose
 from .gaussian import RIDGE, Gaussian, ridged
-from .linalg import add_to_diagonal, diagonal, from_spectrum, identity_like, spectral, sqrtm
+from .linalg import add_to_diagonal, diagonal, from_spectrum, identity_like, inverse, spectral, sqrtm
 from .maps import monge_matrix
 
 TOLERANCE = 1e-5
@@ -28,6 +28,10 @@ def _iterate(step: Callable[[Tensor], tuple[Tensor, Tensor]], factor: Tensor, to
     return factor @ factor.mT
 
 
+def _undo(factor: Tensor) -> Tensor:
+    return torch.cholesky_solve(factor, torch.linalg.cholesky(factor @ factor.mT)).mT
+
+
 def bures(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
     """S <- S^-1/2 (sum of w_j (S^1/2 C_j S^1/2)^1/2)^2 S^-1/2. The paper's eq. 8 lacks the square."""
     if len(covs) == 2:
@@ -35,15 +39,15 @@ def bures(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
         return partway @ covs[0] @ partway
 
     def step(factor: Tensor) -> tuple[Tensor, Tensor]:
-        better = torch.linalg.solve(factor.mT, (weights * sqrtm(factor.mT @ covs @ factor)).sum(0))
+        better = _undo(factor).mT @ (weights * sqrtm(factor.mT @ covs @ factor)).sum(0)
         return better, torch.linalg.matrix_norm(better - factor) / torch.linalg.matrix_norm(better)
 
     return _iterate(step, (weights * sqrtm(covs)).sum(0), tolerance)
 
 
 def _whitened(factor: Tensor, matrices: Tensor) -> Tensor:
-    inverse = torch.linalg.inv(factor)
-    return inverse @ matrices @ inverse.mT
+    undone = _undo(factor)
+    return undone @ matrices @ undone.mT
 
 
 def _geodesic_factor(start: Tensor, end: Tensor, t: Tensor | float) -> Tensor:
@@ -88,7 +92,7 @@ def arithmetic(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
 
 
 def harmonic(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
-    return torch.linalg.inv((weights * torch.linalg.inv(covs)).sum(0))
+    return inverse((weights * inverse(covs)).sum(0))
 
 
 METRICS = {"bures": bures, "fisher_rao": fisher_rao, "arithmetic": arithmetic, "harmonic": harmonic}

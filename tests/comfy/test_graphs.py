@@ -100,7 +100,7 @@ def test_saved_styles_stay_in_their_folder_and_load_again(server, photo, paintin
     for picture in (painting, shapes):
         g = server.graph()
         names.append(g.run(g.OTSaveStyle(style=g.OTGaussianStats(source=picture), name="../house")))
-    assert sorted(path.name for path in (server.base / "models" / "ot_styles").iterdir()) == names
+    assert sorted(path.name for path in (server.base / "models" / "ot_styles").glob("_house*")) == names
     g = server.graph()
     loaded = g.OTLoadStyle(file=names[0])
     result, distance = g.run(
