@@ -59,10 +59,12 @@ def add_command(commands: Any, name: str, run: Callable[[Namespace], None], outp
     return parser
 
 
-def add_mixing(parser: ArgumentParser, metric: bool = True) -> None:
+def add_weights(parser: ArgumentParser) -> None:
     parser.add_argument("--weights", type=float, nargs="+", metavar="W", help="one for each input (default: equal)")
-    if metric:
-        parser.add_argument("--metric", choices=METRICS, default="bures", help="how styles are mixed (default: bures)")
+
+
+def add_metric(parser: ArgumentParser) -> None:
+    parser.add_argument("--metric", choices=METRICS, default="bures", help="how styles are mixed (default: bures)")
 
 
 def add_codec(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import core
 from ..core.image_files import format_for, read_clip, write_image
-from .arguments import Input, add_command, add_mixing, mask_from, picked
+from .arguments import Input, add_command, add_weights, mask_from, picked
 
 
 def grade(options: Namespace) -> None:
@@ -30,7 +30,7 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "grade", grade, "the picture to write")
     parser.add_argument("content", type=Input)
     parser.add_argument("references", type=Input, nargs="+", metavar="reference")
-    add_mixing(parser, metric=False)
+    add_weights(parser)
     parser.add_argument("--strength", type=float, default=1.0, help="0 to 1 (default: 1)")
     parser.add_argument(
         "--space", choices=core.COLOR_SPACES, default="rgb", help="where colours are matched (default: rgb)"

@@ -10,8 +10,7 @@ from ..core.codecs.stage import WRAPS
 from ..core.frames import SOURCE_STATS
 from ..core.image_files import format_for, read_clip, read_mask, write_image
 from ..core.transport.maps import METHODS
-from ..core.transport.means import METRICS
-from .arguments import Input, add_codec, add_command, add_mixing, codec_from, mask_from, picked
+from .arguments import Input, add_codec, add_command, add_metric, add_weights, codec_from, mask_from, picked
 
 
 def stylize(options: Namespace) -> None:
@@ -65,7 +64,8 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "stylize", stylize, "the picture to write")
     parser.add_argument("content", type=Input)
     parser.add_argument("styles", type=Input, nargs="+", metavar="style", help="pictures or saved styles")
-    add_mixing(parser)
+    add_weights(parser)
+    add_metric(parser)
     parser.add_argument(
         "--strength", type=float, nargs="+", default=[1.0], help="0 to 1, or one for each frame (default: 1)"
     )
@@ -96,7 +96,8 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, "measure", measure, "the .safetensors file to write")
     parser.add_argument("styles", type=Input, nargs="+", metavar="style", help="pictures or saved styles")
-    add_mixing(parser)
+    add_weights(parser)
+    add_metric(parser)
     add_codec(parser)
 
     parser = add_command(commands, "palette", palette, "the sheet to write")
@@ -104,5 +105,5 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("styles", type=Input, nargs="+", metavar="corner", help="styles, or the content itself")
     parser.add_argument("--steps", type=int, default=5, help="cells along a side (default: 5)")
     parser.add_argument("--strength", type=float, default=1.0, help="0 to 1 (default: 1)")
-    parser.add_argument("--metric", choices=METRICS, default="bures", help="how styles are mixed (default: bures)")
+    add_metric(parser)
     add_codec(parser)

@@ -13,7 +13,7 @@ from ..core.codecs.stage import WRAPS
 from ..core.image_files import format_for, read_clip, read_mask, write_image
 from ..core.textures.matching import MAP_KINDS, PATHS, SOFTNESS
 from ..core.transport.rules import RULES
-from .arguments import Input, add_codec, add_command, add_mixing, check_output, codec_from, picked
+from .arguments import Input, add_codec, add_command, add_weights, check_output, codec_from, picked
 
 
 def _matching_options(options: Namespace) -> dict[str, Any]:
@@ -104,6 +104,6 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, "mix", mix, "the picture to write")
     parser.add_argument("textures", type=Input, nargs="+", metavar="texture")
-    add_mixing(parser, metric=False)
+    add_weights(parser)
     parser.add_argument("--steps", type=int, help="draw a palette of 2 to 4 textures with this many cells along a side")
     _add_matching(parser)

@@ -45,10 +45,7 @@ def composed(
     pieces = [slice(frame, frame + 1) for frame in range(count)] if apart else chunks(count, picture.size)
 
     def frames(items: slice) -> Tensor:
-        made = []
-        for index, paint in enumerate(paints):
-            with runtime.part(index, len(paints)):
-                made.append(paint(items))
+        made = runtime.each(lambda index: paints[index](items), len(paints))
         return picture[items].finished(*_merged(picture, made, [layer[items] for layer in layers]))
 
     if len(pieces) == 1:

@@ -79,6 +79,15 @@ class Features:
     def __len__(self) -> int:
         return len(self.map)
 
+    def gaussians(self, weights: Tensor | None, groups: int | None = None) -> dict[int, Gaussian]:
+        """Of unmoved features at every level, or of moved ones at their own."""
+        maps = {self.level: self.map} if self.is_moved else dict(enumerate(self.originals[1:], 1))
+        return {level: gaussian_of(x, weights, groups) for level, x in maps.items()}
+
+    def residual(self, level: int, stop: int) -> Tensor:
+        """What decoding the picture's own `level` fails to rebuild of its level `stop`."""
+        return self.originals[stop] - self.codec.decode(self.originals[level], level, stop, self.sizes, self.wrap)
+
     def _with_maps(self, change: Callable[[Tensor], Tensor]) -> "Features":
         originals = tuple(change(x) for x in self.originals)
         return replace(self, map=change(self.map) if self.is_moved else originals[-1], originals=originals)
@@ -103,10 +112,9 @@ def descend(features: Features, stop: int) -> Features:
     """Decode to the finer level `stop`, where 0 is the pixels."""
     codec, level, originals = features.codec, features.level, features.originals
 
-    def decoded(x: Tensor) -> Tensor:
-        return codec.decode(x, level, stop, features.sizes, features.wrap)
-
-    made = decoded(features.map) if features.is_moved else originals[stop]
+    made = (
+        codec.decode(features.map, level, stop, features.sizes, features.wrap) if features.is_moved else originals[stop]
+    )
     if features.is_moved and features.keep.any() and not codec.is_exact(level):
-        made = torch.addcmul(made, originals[stop] - decoded(originals[level]), per_item(features.keep, made))
+        made = torch.addcmul(made, features.residual(level, stop), per_item(features.keep, made))
     return replace(features, sizes=features.sizes[: stop + 1], map=made, originals=originals[: stop + 1])

@@ -7,7 +7,7 @@ from torch import Tensor
 from .cascade import Cascade, Pass
 from .checks import pick_mask
 from .codecs.codec import Codec
-from .features import codec_for, gaussian_of
+from .features import codec_for
 from .frames import chunks, fit_frames
 from .picture import Picture, Source
 from .style import Style, batched
@@ -66,8 +66,8 @@ def own_style(content: Picture, cascade: Cascade, fit: Fit, mask: Tensor | None)
     step = Pass([max(level for step in cascade.passes for level in step.levels)], cascade.passes[0].brush_size)
 
     def style(frames: Picture, counted: Tensor | None, groups: int | None) -> Style:
-        maps, weights = cascade.encode(frames.pixels(), frames, step).originals, frames.weights(counted)
-        return Style(cascade.codec.id, {k: gaussian_of(x, weights, groups) for k, x in enumerate(maps) if k})
+        features = cascade.encode(frames.pixels(), frames, step)
+        return Style(cascade.codec.id, features.gaussians(frames.weights(counted), groups))
 
     if sample := fit.sample(content, mask):
         return style(sample[0], sample[1], sample[0].clips or 1)

@@ -7,7 +7,7 @@ from torch import Tensor
 from . import runtime
 from .checks import batch_size, pick_mask
 from .codecs.codec import Codec
-from .features import Features, codec_for, encode_pixels, gaussian_of
+from .features import Features, codec_for, encode_pixels
 from .frames import chunks
 from .grids import Size, cells_of, resized, scaled
 from .picture import Picture, Source
@@ -36,7 +36,7 @@ def encode_reference(picture: Picture, codec: Codec, level: int, content: Size |
 
 
 def statistics(features: Features, mask: Tensor | None, groups: int | None, name: str) -> Style:
-    """The Gaussians of unmoved features at every level, or of moved ones at their own."""
+    """The features as a style, refusing a mask or an alpha that leaves nothing to measure."""
     weights = features.picture.weights(mask)
     if weights is not None and cells_of(weights, min(groups or len(weights), len(weights))).amax(1).min() < EMPTY_MASK:
         raise ValueError(
@@ -45,8 +45,7 @@ def statistics(features: Features, mask: Tensor | None, groups: int | None, name
             else f"The mask on {name} is empty. Load Image inverts alpha, and gives an empty mask for a file without "
             "any: paint the mask, invert it or disconnect it."
         )
-    maps = {features.level: features.map} if features.is_moved else dict(enumerate(features.originals[1:], 1))
-    return Style(features.codec.id, {level: gaussian_of(x, weights, groups) for level, x in maps.items()})
+    return Style(features.codec.id, features.gaussians(weights, groups))
 
 
 def measured(

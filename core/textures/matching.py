@@ -10,12 +10,13 @@ from .. import runtime
 from ..checks import batch_size, choose, one_of, within
 from ..codecs.codec import Codec
 from ..codecs.stage import WRAPS, Wrap
-from ..features import Features, codec_for, encode_pixels, gaussian_of
+from ..features import Features, codec_for, encode_pixels
 from ..grids import Size, cells_of, map_of, resized, size_of, whole_cells
 from ..moves import novelty
 from ..picture import Picture, Source
 from ..style import Style, check_same_codec
 from ..transport.rules import RULES, Cloud, Plan
+from ..transport.sinkhorn import TOLERANCE
 from .path import priority
 
 SOFTNESS = 0.2
@@ -35,7 +36,7 @@ class Report:
 
     @property
     def converged(self) -> bool:
-        return self.marginal_error < 1e-3
+        return self.marginal_error < TOLERANCE
 
     def __str__(self) -> str:
         solve = (
@@ -130,19 +131,12 @@ def _layout(anchor: int, plans: dict[int, Plan], textures: Sequence[Features], s
         cost = (moved - x).square().sum(1).mean().cpu().double()
         partners[index] = map_of(moved[None].to(own.map), own.map)
         novelties[index] = novelty(cost, styles[anchor].at(level), styles[index].at(level))
-    residuals = {
-        k: own.originals[k - 1] - codec.decode(own.originals[k], k, k - 1, own.sizes, own.wrap)
-        for k in range(1, level + 1)
-        if not codec.is_exact(k)
-    }
+    residuals = {k: own.residual(k, k - 1) for k in range(1, level + 1) if not codec.is_exact(k)}
     return Layout(anchor, plans, own, partners, novelties, residuals, reports)
 
 
 def _match(textures: Sequence[Features], plans: dict[int, dict[int, Plan]], order: Tensor | None) -> Match:
-    styles = [
-        Style(t.codec.id, {k: gaussian_of(x, t.picture.alpha) for k, x in enumerate(t.originals) if k})
-        for t in textures
-    ]
+    styles = [Style(t.codec.id, t.gaussians(t.picture.alpha)) for t in textures]
     layouts = []
     for index, (anchor, own) in enumerate(plans.items()):
         with runtime.part(index, len(plans)):

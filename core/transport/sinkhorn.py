@@ -13,7 +13,7 @@ from .. import runtime
 LARGEST_LOG_SCALING = 18
 # Smaller kernel entries cannot matter within that range, and denormal ones would slow a CPU a hundredfold.
 SMALLEST_LOG_KERNEL = -60
-MAX_STEPS = 2000
+TOLERANCE, MAX_STEPS = 1e-3, 2000
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def relative_epsilon(x: Tensor, y: Tensor, softness: float) -> float:
     return softness * max(float(costs.median()), 0.05 * float(spread), 1e-12)
 
 
-def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = 1e-3) -> Potentials:
+def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = TOLERANCE) -> Potentials:
     """The fast multiplicative iteration, on a kernel that is rebuilt whenever its scalings grow large."""
     temperature, column_mass = epsilon / 2, len(x) / len(y)
     columns = -y.square().sum(1) / epsilon
