@@ -13,12 +13,14 @@ from tests.comfy.browser import chromium, load, opened, press_run
 from tests.comfy.server import PROJECT
 
 EXAMPLES = sorted((PROJECT / "example_workflows").glob("*.json"))
+RELEASED = sorted((PROJECT / "tests" / "released" / "graphs").glob("*.json"))
 BLUEPRINT = PROJECT / "subgraphs" / "OT Level.json"
 NEED_FILES = {"CheckpointLoaderSimple", "OTLoadVGG"}
 WIRING = """() => app.graph._nodes.flatMap(node => [
     `${node.id} ${node.type} ${node.type in LiteGraph.registered_node_types}`,
     ...node.inputs.filter(input => input.link != null).map(input => `${node.id} ${input.name} ${input.link}`),
 ])"""
+VALUES = "id => (app.graph.getNodeById(id).widgets ?? []).map(widget => widget.value)"
 BOXES = "() => app.graph._nodes.map(node => [node.pos[0], node.pos[1] - 30, node.size[0], node.size[1] + 30])"
 
 
@@ -39,18 +41,30 @@ def pictures(server, history):
     return [server.base / image["type"] / image["subfolder"] / image["filename"] for image in images]
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_loads_whole_and_runs(server, page, path):
+def load_whole_and_run(server, page, path):
     load(page, path)
     nodes = nodes_of(path)
     saved = [f"{node['id']} {node['type']} true" for node in nodes]
     saved += [f"{n['id']} {i['name']} {i['link']}" for n in nodes for i in n.get("inputs", []) if i.get("link")]
     assert sorted(page.evaluate(WIRING)) == sorted(saved)
-    for a, b in itertools.combinations(page.evaluate(BOXES), 2):
-        assert any(a[axis] + a[axis + 2] <= b[axis] or b[axis] + b[axis + 2] <= a[axis] for axis in (0, 1))
+    for node in (node for node in nodes if node["type"].startswith("OT")):
+        values = node.get("widgets_values", [])
+        assert page.evaluate(VALUES, node["id"])[: len(values)] == values
     if not NEED_FILES & {node["type"] for node in nodes}:
         made = pictures(server, press_run(page, server))
         assert made and all(read_image(picture).std() > 0.03 for picture in made)
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_loads_whole_and_runs(server, page, path):
+    load_whole_and_run(server, page, path)
+    for a, b in itertools.combinations(page.evaluate(BOXES), 2):
+        assert any(a[axis] + a[axis + 2] <= b[axis] or b[axis] + b[axis + 2] <= a[axis] for axis in (0, 1))
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_released_graph_loads_whole_and_runs(server, page, path):
+    load_whole_and_run(server, page, path)
 
 
 def test_a_saved_picture_restores_its_graph_and_gives_itself_again(server, page):

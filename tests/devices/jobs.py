@@ -1,0 +1,76 @@
+"""Every job, on small inputs. Each takes the inputs and `on`, which says where to compute, and gives a tensor."""
+
+from types import SimpleNamespace
+
+import torch
+
+from ot_style import core
+from ot_style.core import stylize
+from ot_style.core.transport.rules import RULES
+from tests.pictures import left_half, sample
+
+
+def inputs(device):
+    generator = torch.Generator().manual_seed(0)
+    photo, mask = sample("astronaut", 48, 56), left_half(48, 56)
+    tensors = {
+        "photo": photo,
+        "cut_out": torch.cat([photo, mask[..., None]], 3),
+        "clip": torch.cat([photo.roll(shift, 2) for shift in (0, 2, 4)]),
+        "night": sample("starry_night", 64),
+        "shapes": sample("shapes", 40),
+        "mask": mask,
+    }
+    latents = {"latent": (1, 4, 12, 12), "other_latent": (1, 4, 16, 16), "video": (2, 4, 3, 12, 12)}
+    return SimpleNamespace(
+        **{name: x.to(device) for name, x in tensors.items()},
+        **{name: {"samples": torch.randn(shape, generator=generator).to(device)} for name, shape in latents.items()},
+    )
+
+
+def single_steps(x, on):
+    style = core.gaussian_stats(core.encode(x.night, **on), x.mask, **on)
+    features = core.encode(x.clip, 2, **on)
+    features = core.step_down(core.monge_map(features, style, 0.7, mask=x.mask, source_stats="uniform", **on), **on)
+    return core.decode(core.monge_map(features, style, [0, 0.5, 1], **on), **on)
+
+
+def material_maps(x, on):
+    matching = core.match_textons([x.photo, x.night], **on)
+    return core.blend(core.carry_map(matching, [x.night, x.shapes], "normal", **on), 0.7, **on)
+
+
+def autoencoder(x, on):
+    codec = core.AutoencoderCodec(torch.nn.AvgPool2d(4), torch.nn.Upsample(scale_factor=4), 3, 4, "blocks")
+    return stylize(x.photo, x.night, codec=codec, top_level=2, **on)
+
+
+JOBS = {
+    "stylize": lambda x, on: stylize(x.photo, x.night, **on),
+    "masks and alpha": lambda x, on: stylize(x.cut_out, x.night, mask=x.mask, style_mask=x.mask, strength=0.6, **on),
+    "mix": lambda x, on: stylize(x.photo, [x.night, x.shapes], weights=[[1, 0], 1], content_weight=0.5, **on),
+    "regions": lambda x, on: stylize(x.photo, [core.Region(x.night, x.mask), core.Region(x.shapes, 1 - x.mask)], **on),
+    "refine": lambda x, on: stylize(x.photo, x.night, refine=2, mask=x.mask, brush_size=4, **on),
+    "brush and wrap": lambda x, on: stylize(x.photo, x.night, brush_size=2.5, wrap="both", top_level=5, **on),
+    "other colours": lambda x, on: stylize(x.photo, x.night, color_style=x.shapes, **on),
+    "own colours": lambda x, on: stylize(x.photo, x.night, keep_colors=True, **on),
+    "the paper's loop": lambda x, on: stylize(x.photo, x.night, order="coarse_to_fine", strength=0.5, **on),
+    "shared fit": lambda x, on: stylize(x.clip, x.night, source_stats="uniform", mask=x.mask, **on),
+    "fit elsewhere": lambda x, on: stylize(x.clip, x.night, fit_on=x.photo, fit_mask=x.mask, **on),
+    "latent": lambda x, on: stylize(x.latent, x.other_latent, mask=x.mask, **on)["samples"],
+    "video latent": lambda x, on: stylize(x.video, x.other_latent, mask=x.mask.repeat(9, 1, 1), **on)["samples"],
+    "autoencoder": autoencoder,
+    "single steps": single_steps,
+    "mood board": lambda x, on: core.mix_references([x.night, x.shapes], **on).at(3).cov,
+    "style palette": lambda x, on: core.style_palette(x.photo, [x.night, x.photo], 3, **on).sheet,
+    "lab grade": lambda x, on: stylize(x.clip, x.night, codec=core.COLOR_SPACES["lab"], **on),
+    "fitted grade": lambda x, on: core.fit_grade(x.clip, x.night, mask=x.mask, **on).affine.matrix,
+    "drift": lambda x, on: core.repair_drift(x.clip * 0.9, x.clip, inpaint_mask=x.mask, overlap=2, **on),
+    "morph": lambda x, on: core.interpolate(x.cut_out, x.night, [0, 0.3, 0.7], wrap="both", **on),
+    "transition": lambda x, on: core.interpolate(x.photo, x.night, x.mask * 0.8, **on),
+    "refined mixture": lambda x, on: core.mix_textures([x.photo, x.night, x.shapes], refine=2, **on),
+    "matched mixture": lambda x, on: core.blend_many(core.match_textons([x.photo, x.night], **on), [2, 1], **on),
+    "material maps": material_maps,
+    "texture palette": lambda x, on: core.texture_palette([x.photo, x.night], 3, **on).sheet,
+    "sparse code": lambda x, on: torch.tensor(core.sparse_code(x.photo, [x.night, x.shapes], **on)),
+} | {f"{rule} rule": lambda x, on, rule=rule: core.interpolate(x.photo, x.night, rule=rule, **on) for rule in RULES}
