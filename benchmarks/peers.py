@@ -16,8 +16,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ot_style import core
 from ot_style.core import runtime
-from ot_style.core.grids import cells_of
-from ot_style.core.sheets import weight_grid
+from ot_style.core.media import cells_of
+from ot_style.core.media.sheets import weight_grid
 from ot_style.core.textures.matching import SOFTNESS
 from ot_style.core.transport import means
 from ot_style.core.transport.gaussian import RIDGE, Gaussian, measure, ridged

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from ..core import Codec, Style, VGGCodec, load_style
+from ..core.choices import METRICS, STYLE_SUFFIX
 from ..core.image_files import read_image, read_mask
-from ..core.style_file import SUFFIX
-from ..core.transport.means import METRICS
 from ..samples import SAMPLES
 
 
@@ -30,7 +29,7 @@ class Input(str):
         return read_image(self.path)
 
     def reference(self) -> Tensor | Style:
-        return load_style(self.path) if self.path.suffix.lower() == SUFFIX else self.image()[:1]
+        return load_style(self.path) if self.path.suffix.lower() == STYLE_SUFFIX else self.image()[:1]
 
 
 def mask_from(file: Input | None) -> Tensor | None:

@@ -16,13 +16,20 @@ def grade(options: Namespace) -> None:
     if options.lut and (options.lut.exists() or options.lut.suffix.lower() != ".cube"):
         raise ValueError(f"{options.lut} must be the name of a new .cube file.")
     references, mask = [reference.reference() for reference in options.references], mask_from(options.mask)
-    shared = picked(options, "weights", "strength")
-    shared.update(source_stats="uniform", style_mask=mask_from(options.style_mask))
-    shared.update(mask=mask, fit_mask=mask_from(options.fit_mask))
-    codec = core.COLOR_SPACES[options.space]
-    result = core.stylize(clip.frames, references, codec=codec, device=options.device, **shared)
+    if mask is not None and not mask.any() and not options.lut:
+        write_image(options.output, clip.frames, clip.durations)
+        return
+    grade = core.fit_grade(
+        clip.frames,
+        references,
+        mask=mask,
+        fit_mask=mask_from(options.fit_mask),
+        style_mask=mask_from(options.style_mask),
+        **picked(options, "weights", "strength", "space", "device"),
+    )
+    result = grade.apply(clip.frames, mask, device=options.device)
     if options.lut:
-        core.fit_grade(clip.frames, references, space=options.space, **shared).save_cube(options.lut)
+        grade.save_cube(options.lut)
     write_image(options.output, result, clip.durations)
 
 

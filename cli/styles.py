@@ -4,12 +4,8 @@ from argparse import Namespace
 from typing import Any
 
 from .. import core
-from ..core import runtime
-from ..core.cascade import ORDERS
-from ..core.codecs.stage import WRAPS
-from ..core.frames import SOURCE_STATS
+from ..core.choices import METHODS, ORDERS, SOURCE_STATS, WRAPS
 from ..core.image_files import format_for, read_clip, read_mask, write_image
-from ..core.transport.maps import METHODS
 from .arguments import Input, add_codec, add_command, add_metric, add_weights, codec_from, mask_from, picked
 
 
@@ -45,8 +41,8 @@ def stylize(options: Namespace) -> None:
 def measure(options: Namespace) -> None:
     """save the style of a mood board, to use in place of its pictures"""
     codec, references = codec_from(options), [style.reference() for style in options.styles]
-    with runtime.using(runtime.on(options.device)):
-        core.save_style(core.mix_references(references, options.weights, options.metric, codec), options.output)
+    style = core.mix_references(references, options.weights, options.metric, codec, device=options.device)
+    core.save_style(style, options.output)
 
 
 def palette(options: Namespace) -> None:

@@ -7,12 +7,9 @@ from typing import Any
 import torch
 
 from .. import core
-from ..core import runtime
 from ..core.checks import one_of, schedule, within
-from ..core.codecs.stage import WRAPS
+from ..core.choices import MAP_KINDS, PATHS, RULES, SOFTNESS, WRAPS
 from ..core.image_files import format_for, read_clip, read_mask, write_image
-from ..core.textures.matching import MAP_KINDS, PATHS, SOFTNESS
-from ..core.transport.rules import RULES
 from .arguments import Input, add_codec, add_command, add_weights, check_output, codec_from, picked
 
 
@@ -39,12 +36,11 @@ def interpolate(options: Namespace) -> None:
         one_of(MAP_KINDS, kind, "kind of map")
         format_for(output)
         check_output(output, options)
-    with runtime.using(runtime.on(options.device)):
-        matching = core.match_textons(
-            [options.a.image(), options.b.image()], path=options.path, **_matching_options(options)
-        )
-        results = {options.output: core.blend(matching, t, refine=options.refine)}
-        results |= {output: core.blend(core.carry_map(matching, pair, kind), t) for kind, pair, output in maps}
+    textures, device = [options.a.image(), options.b.image()], options.device
+    matching = core.match_textons(textures, path=options.path, device=device, **_matching_options(options))
+    blends = {options.output: core.blend(matching, t, refine=options.refine, device=device)}
+    blends |= {out: core.blend(core.carry_map(matching, pair, kind, device=device), t) for kind, pair, out in maps}
+    results = {output: frames for output, frames in blends.items() if isinstance(frames, torch.Tensor)}
     for output, frames in results.items():
         is_strip = options.strip or format_for(output) not in ("GIF", "WEBP")
         frames = torch.cat(list(frames), 1)[None] if is_strip else frames

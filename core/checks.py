@@ -1,7 +1,7 @@
 """Checks of what users pass in, with errors that name the cause and the fix."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import TypeVar
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 T = TypeVar("T")
 Schedule = float | Sequence[float] | Tensor
 """One number for all frames, or one for each."""
+Batches = dict[str, Sized | None]
 Weights = Sequence[Schedule] | Tensor
 """A schedule for each of the things being mixed."""
 
@@ -20,7 +21,7 @@ def choose(table: Mapping[str, T], key: str, name: str) -> T:
     return table[key]
 
 
-def one_of(options: Sequence[str], key: str, name: str) -> None:
+def one_of(options: Iterable[str], key: str, name: str) -> None:
     choose(dict.fromkeys(options), key, name)
 
 
@@ -40,8 +41,9 @@ def schedule(value: Schedule, name: str, high: float = 1.0) -> Tensor:
     return numbers
 
 
-def batch_size(counts: Mapping[str, int]) -> int:
-    """The common length of named batches. One broadcasts against many."""
+def batch_size(batches: Batches) -> int:
+    """The common length of named batches. One item broadcasts against many, and so does a missing batch."""
+    counts = {name: 1 if batch is None else len(batch) for name, batch in batches.items()}
     longest = max(counts, key=counts.__getitem__)
     for name, count in counts.items():
         if count not in (1, counts[longest]):
@@ -68,7 +70,7 @@ def mixing_weights(weights: Weights | None, count: int, of: str = "styles") -> T
     columns = [schedule(w, "A weight", math.inf) for w in ([1.0] * count if weights is None else weights)]
     if len(columns) != count:
         raise ValueError(f"There are {count} {of} but {len(columns)} weights. Give one weight for each.")
-    batch_size({f"weight {index + 1}": len(column) for index, column in enumerate(columns)})
+    batch_size({f"weight {index + 1}": column for index, column in enumerate(columns)})
     table = torch.stack(torch.broadcast_tensors(*columns), 1)
     if not table.any(1).all():
         raise ValueError("The weights are all zero. Give at least one a weight above zero.")

@@ -11,9 +11,9 @@ import torch
 from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 from torch import Tensor
 
-from .files import written
-from .picture import MAX_PIXELS, check_size
-from .sheets import to_pil
+from .files.writing import written
+from .media import MAX_PIXELS, check_size
+from .media import to_pil as to_pil
 
 ANIMATED = ("GIF", "WEBP", "PNG")
 WITHOUT_ALPHA = ("JPEG", "BMP", "PPM")
@@ -71,9 +71,7 @@ def read_clip(path: Path, is_data: bool = False) -> Clip:
     except UnidentifiedImageError:
         raise ValueError(f"{path} is not an image. Use PNG, JPEG, WebP, GIF or TIFF.") from None
     except Image.DecompressionBombError:
-        raise ValueError(
-            f"{path} is above the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down first."
-        ) from None
+        raise ValueError(f"{path} is above the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
     except (OSError, SyntaxError, ImageCms.PyCMSError) as error:
         raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     channels = 3 if all(frame[..., 3].min() == 255 for frame in frames) else 4

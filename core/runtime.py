@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 T = TypeVar("T")
+Device = torch.device | str | None
+"""Where to compute. None is the device of the surrounding job, or else of the input."""
 Progress = Callable[[float, Tensor | None], None]
 """Called with the fraction done and, at times, a BHWC preview. Raising from it cancels the job."""
 
@@ -57,9 +59,7 @@ def using(runtime: Runtime) -> Iterator[None]:
         _active.reset(token)
 
 
-def run(
-    job: Callable[[], T], source: Tensor, device: torch.device | str | None = None, progress: Progress | None = None
-) -> T:
+def run(job: Callable[[], T], source: Tensor, device: Device = None, progress: Progress | None = None) -> T:
     """Run `job` on `device`, by default that of the surrounding job or else of `source`.
 
     When the device runs out of memory, the job runs again in smaller tiles with its maps kept in main memory.

@@ -1,7 +1,5 @@
 """Colour grades, and the repair of colour drift."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +8,9 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from .. import core
-from ..core.files import unused_path
+from ..core.files.writing import unused_path
 from . import sockets as s
-from .host import on_host, saved
+from .host import absent, on_host, saved
 
 
 class ColorGrade(io.ComfyNode):
@@ -20,11 +18,11 @@ class ColorGrade(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         reference = io.Image.Input("reference", tooltip="A picture with the colours you want.")
         return s.schema(
-            "OTColorGrade",
-            "Color Grade",
-            "color",
-            "Matches a picture's or a clip's colours to one or more references.",
-            "color match, colour match, color transfer, mkl, lut",
+            node_id="OTColorGrade",
+            name="Color Grade",
+            group="color",
+            description="Matches a picture's or a clip's colours to one or more references.",
+            aliases=["color match", "colour match", "color transfer", "mkl", "lut"],
             inputs=[
                 io.Image.Input("content", tooltip="The image or frames to grade."),
                 s.growing("references", reference, 1),
@@ -56,20 +54,27 @@ class ColorGrade(io.ComfyNode):
         numbered = s.by_number(references)
         pictures, weights = list(numbered.values()), s.weights_for(numbered, settings)
         settings |= {"weights": weights, "source_stats": s.chosen_stats(source_stats)}
-        codec = core.COLOR_SPACES[space]
-        graded = on_host(lambda: core.stylize(content, pictures, codec=codec, **settings), needs_room=False)
-        return io.NodeOutput(graded, partial(core.fit_grade, content, pictures, space=space, **settings))
+
+        def job() -> tuple[Tensor, object]:
+            try:
+                grade = core.fit_grade(content, pictures, space=space, **settings)
+            except core.NoSingleGrade as reason:
+                graded = core.stylize(content, pictures, codec=core.COLOR_SPACES[space], **settings)
+                return graded, absent(str(reason))
+            return grade.apply(content, settings.get("mask")), grade
+
+        return io.NodeOutput(*on_host(job, needs_room=False))
 
 
 class SaveLUT(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTSaveLUT",
-            "Save LUT",
-            "color",
-            "Writes a grade to the output folder as a .cube file, for video editors.",
-            "export cube, 3d lut",
+            node_id="OTSaveLUT",
+            name="Save LUT",
+            group="color",
+            description="Writes a grade to the output folder as a .cube file, for video editors.",
+            aliases=["export cube", "3d lut"],
             inputs=[
                 s.Grade.Input("grade", tooltip="From Color Grade."),
                 io.String.Input("name", default="grade", tooltip="The file's name. If it is taken, a number is added."),
@@ -79,9 +84,9 @@ class SaveLUT(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, grade: Callable[[], core.Grade], name: str) -> io.NodeOutput:
+    def execute(cls, grade: core.Grade, name: str) -> io.NodeOutput:
         path = unused_path(Path(folder_paths.get_output_directory()), name, ".cube")
-        grade().save_cube(path)
+        grade.save_cube(path)
         return saved(path)
 
 
@@ -90,11 +95,11 @@ class DriftRepair(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         kind = s.same_kind()
         return s.schema(
-            "OTDriftRepair",
-            "Drift Repair",
-            "color",
-            "Undoes the colour shift of inpainting or video extension, by fitting on what should not have changed.",
-            "inpaint color fix, video extension, color shift",
+            node_id="OTDriftRepair",
+            name="Drift Repair",
+            group="color",
+            description="Undoes the colour shift of inpainting or video extension, by fitting on what is known.",
+            aliases=["inpaint color fix", "video extension", "color shift"],
             inputs=[
                 io.MatchType.Input("drifted", kind, tooltip="The inpainted picture or the new clip."),
                 io.MatchType.Input(

@@ -7,9 +7,9 @@ from comfy_api.latest import io
 
 from .. import core
 from ..core.checks import choose
-from ..core.files import unused_path
+from ..core.choices import STYLE_SUFFIX
+from ..core.files.writing import unused_path
 from ..core.image_files import read_image
-from ..core.style_file import SUFFIX
 from ..samples import SAMPLE_STYLES, SAMPLES
 from . import sockets as s
 from .host import STYLE_FOLDER, VGG_FOLDER, saved
@@ -23,7 +23,9 @@ def _roots(folder: str) -> list[Path]:
 
 def _saved_styles() -> dict[str, Path]:
     roots = reversed(_roots(STYLE_FOLDER))
-    return {path.relative_to(root).as_posix(): path for root in roots for path in sorted(root.rglob(f"*{SUFFIX}"))}
+    return {
+        path.relative_to(root).as_posix(): path for root in roots for path in sorted(root.rglob(f"*{STYLE_SUFFIX}"))
+    }
 
 
 def _vgg_folders() -> dict[str, Path]:
@@ -36,11 +38,11 @@ class Sample(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTSample",
-            "Sample Image",
-            "inputs",
-            "A picture that ships with the pack. Swap it for Load Image to use your own.",
-            "example image, demo picture",
+            node_id="OTSample",
+            name="Sample Image",
+            group="inputs",
+            description="A picture that ships with the pack. Swap it for Load Image to use your own.",
+            aliases=["example image", "demo picture"],
             inputs=[s.choice("name", SAMPLES, "Photographs, styles and textures.")],
             outputs=[io.Image.Output("image", tooltip="The sample.")],
         )
@@ -54,11 +56,11 @@ class SaveStyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTSaveStyle",
-            "Save Style",
-            "styles",
-            f"Writes a style to models/{STYLE_FOLDER}. The file holds statistics, never the pictures.",
-            "export style, house style, mood board",
+            node_id="OTSaveStyle",
+            name="Save Style",
+            group="styles",
+            description=f"Writes a style to models/{STYLE_FOLDER}. The file holds statistics, never the pictures.",
+            aliases=["export style", "house style", "mood board"],
             inputs=[
                 s.Style.Input("style", tooltip="From Gaussian Stats or Fréchet Mean."),
                 io.String.Input(
@@ -71,7 +73,7 @@ class SaveStyle(io.ComfyNode):
 
     @classmethod
     def execute(cls, style: core.Style, name: str) -> io.NodeOutput:
-        path = unused_path(_roots(STYLE_FOLDER)[0], name, SUFFIX)
+        path = unused_path(_roots(STYLE_FOLDER)[0], name, STYLE_SUFFIX)
         core.save_style(style, path)
         return saved(path)
 
@@ -81,11 +83,11 @@ class LoadStyle(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         tooltip = f"A file in models/{STYLE_FOLDER}. Press R to list newly saved ones."
         return s.schema(
-            "OTLoadStyle",
-            "Load Style",
-            "styles",
-            "Reads a saved style.",
-            "import style, house style, preset",
+            node_id="OTLoadStyle",
+            name="Load Style",
+            group="styles",
+            description="Reads a saved style.",
+            aliases=["import style", "house style", "preset"],
             inputs=[s.choice("file", _saved_styles() | SAMPLE_STYLES, tooltip)],
             outputs=[s.Style.Output("style", tooltip="Use it wherever a style picture would go.")],
         )
@@ -107,11 +109,11 @@ class LoadVGG(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTLoadVGG",
-            "Load VGG-19",
-            "inputs",
-            "Loads the published VGG-19 WCT networks as a codec, for the paper's exact setting.",
-            "wct codec, vgg loader, codec loader",
+            node_id="OTLoadVGG",
+            name="Load VGG-19",
+            group="inputs",
+            description="Loads the published VGG-19 WCT networks as a codec, for the paper's exact setting.",
+            aliases=["wct codec", "vgg loader", "codec loader"],
             inputs=[
                 s.choice("folder", _vgg_folders(), f"models/{VGG_FOLDER}, or a folder in it, that holds the networks.")
             ],

@@ -13,9 +13,8 @@ from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ..core import Features, Matching, runtime
-from ..core.picture import Source
-from ..core.sheets import to_pil
+from ..core import Source, placed, runtime
+from ..core.image_files import to_pil
 
 T = TypeVar("T")
 
@@ -49,9 +48,7 @@ def on_host(job: Callable[[], T], needs_room: bool = True) -> T:
         settings = replace(settings, dtype=torch.float32)
     with runtime.using(settings):
         result = runtime.run(job, torch.empty(0))
-    if isinstance(result, Tensor | Features | Matching):
-        return result.to(model_management.intermediate_device())  # type: ignore[return-value]
-    return result
+    return placed(result, model_management.intermediate_device())
 
 
 def absent(reason: str) -> ExecutionBlocker:

@@ -12,11 +12,11 @@ class Schedule(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTSchedule",
-            "Schedule",
-            "inputs",
-            "A value for each frame, going evenly from start to end. Wire it to a strength, a weight or t.",
-            "ramp, fade, keyframes, float list",
+            node_id="OTSchedule",
+            name="Schedule",
+            group="inputs",
+            description="A value for each frame, going evenly from start to end. Wire it to a strength, a weight or t.",
+            aliases=["ramp", "fade", "keyframes", "float list"],
             inputs=[
                 s.fraction("start", 0.0, "The value on the first frame."),
                 s.fraction("end", 1.0, "The value on the last frame."),
@@ -35,11 +35,11 @@ class Weights(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         weight = io.Float.Input("weight", tooltip="A Float node or a Schedule, in the order of the things being mixed.")
         return s.schema(
-            "OTWeights",
-            "Weights",
-            "inputs",
-            "Collects a weight for each input of a mix that has more than four.",
-            "mix weights, many styles",
+            node_id="OTWeights",
+            name="Weights",
+            group="inputs",
+            description="Collects a weight for each input of a mix that has more than four.",
+            aliases=["mix weights", "many styles"],
             inputs=[s.growing("weights", weight, 1)],
             outputs=[s.WeightList.Output("weights", tooltip="For Fréchet Mean, Texture Mix or Color Grade.")],
         )

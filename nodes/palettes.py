@@ -5,8 +5,8 @@ from typing import Any
 from comfy_api.latest import io
 
 from .. import core
+from ..core import total_distance
 from ..core.checks import within
-from ..core.style import total_distance
 from . import sockets as s
 from .host import on_host
 from .textures import matching_inputs
@@ -30,11 +30,11 @@ class StylePalette(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         corner = io.MultiType.Input("corner", [io.Image, s.Style], tooltip="A style, or the content itself.")
         return s.schema(
-            "OTPalette",
-            "Style Palette",
-            "styles",
-            "Paints one picture under a line, triangle or square of mixes between 2, 3 or 4 styles.",
-            "style grid, xy plot, compare styles",
+            node_id="OTPalette",
+            name="Style Palette",
+            group="styles",
+            description="Paints one picture under a line, triangle or square of mixes between 2, 3 or 4 styles.",
+            aliases=["style grid", "xy plot", "compare styles"],
             inputs=[
                 io.Image.Input("content", tooltip="The picture to paint."),
                 s.growing("corners", corner, 2, 4),
@@ -57,11 +57,11 @@ class TexturePalette(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         corner = io.Image.Input("corner", tooltip="A texture. The first lends its layout to every cell.")
         return s.schema(
-            "OTTexturePalette",
-            "Texture Palette",
-            "textures",
-            "Draws a line, triangle or square of mixtures between 2, 3 or 4 textures.",
-            "material grid, four corners, swatches",
+            node_id="OTTexturePalette",
+            name="Texture Palette",
+            group="textures",
+            description="Draws a line, triangle or square of mixtures between 2, 3 or 4 textures.",
+            aliases=["material grid", "four corners", "swatches"],
             inputs=[s.growing("corners", corner, 2, 4), s.steps(), *matching_inputs(from_pictures=True)],
             outputs=_outputs(),
         )
@@ -76,11 +76,11 @@ class PaletteCell(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTPaletteCell",
-            "Palette Cell",
-            "styles",
-            "Picks one cell of a palette, with the weights that make it again.",
-            "pick from grid, reuse weights",
+            node_id="OTPaletteCell",
+            name="Palette Cell",
+            group="styles",
+            description="Picks one cell of a palette, with the weights that make it again.",
+            aliases=["pick from grid", "reuse weights"],
             inputs=[
                 s.Palette.Input("palette", tooltip="From Style Palette or Texture Palette."),
                 io.Int.Input("cell", default=0, min=0, max=255, tooltip="The number under the cell."),
@@ -103,11 +103,11 @@ class StyleDistance(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTStyleDistance",
-            "Style Distance",
-            "styles",
-            "Reports the Wasserstein distance between two styles.",
-            "w2, compare styles, similarity",
+            node_id="OTStyleDistance",
+            name="Style Distance",
+            group="styles",
+            description="Reports the Wasserstein distance between two styles.",
+            aliases=["w2", "compare styles", "similarity"],
             inputs=[
                 s.Style.Input("a", tooltip="One style."),
                 s.Style.Input("b", tooltip="Another, from the same codec."),

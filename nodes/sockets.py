@@ -6,10 +6,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..core.checks import Weights
-from ..core.codecs.stage import WRAPS
-from ..core.frames import SOURCE_STATS
-from ..core.transport.maps import METHODS
-from ..core.transport.means import METRICS
+from ..core.choices import DEEPEST_LEVEL, METHODS, METRICS, SOURCE_STATS, WRAPS
 
 Codec = io.Custom("OT_CODEC")
 Features = io.Custom("OT_FEATURES")
@@ -26,11 +23,9 @@ REFERENCES = [io.Image, Style, io.Latent]
 MOST_INPUTS, WEIGHT_WIDGETS = 100, 4
 
 
-def schema(node_id: str, name: str, group: str, description: str, aliases: str, **parts: Any) -> io.Schema:
+def schema(*, node_id: str, name: str, group: str, description: str, aliases: list[str], **parts: Any) -> io.Schema:
     category = f"OT Style/{group}" if group else "OT Style"
-    return io.Schema(
-        node_id, f"OT {name}", category, description=description, search_aliases=aliases.split(", "), **parts
-    )
+    return io.Schema(node_id, f"OT {name}", category, description=description, search_aliases=aliases, **parts)
 
 
 def same_kind() -> io.MatchType.Template:
@@ -52,7 +47,7 @@ def mask(name: str, tooltip: str) -> io.Input:
 
 
 def level(name: str, default: int, tooltip: str, **more: Any) -> io.Input:
-    return io.Int.Input(name, default=default, min=1, max=5, tooltip=tooltip, **more)
+    return io.Int.Input(name, default=default, min=1, max=DEEPEST_LEVEL, tooltip=tooltip, **more)
 
 
 def strength() -> io.Input:

@@ -6,8 +6,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from .. import core
-from ..core.codecs.latents import LatentCodec
-from ..core.references import measured
+from ..core import LatentCodec
 from . import sockets as s
 
 
@@ -18,18 +17,19 @@ def latent_style(style: core.Style | dict[str, Any], channels: int, level: int) 
             f"The style was measured with the codec {style.codec}, but this model samples {codec.id}. "
             "Pass the style picture through VAE Encode with this model's VAE, and measure that latent."
         )
-    return measured(style, codec, codec.top(level), "style")
+    measured = style if isinstance(style, core.Style) else core.gaussian_stats(core.encode(style, level, codec=codec))
+    return measured.up_to(codec.top(level))
 
 
 class StyleSteering(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTStyleSteering",
-            "Style Steering",
-            "diffusion",
-            "Patches a model so that any sampler moves its prediction toward a style at each step.",
-            "style guidance, model patch, reference style, ksampler style",
+            node_id="OTStyleSteering",
+            name="Style Steering",
+            group="diffusion",
+            description="Patches a model so that any sampler moves its prediction toward a style at each step.",
+            aliases=["style guidance", "model patch", "reference style", "ksampler style"],
             inputs=[
                 io.Model.Input("model", tooltip="The diffusion model. Other patches on it are kept."),
                 io.MultiType.Input(

@@ -14,11 +14,11 @@ class Encode(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTEncode",
-            "Encode",
-            "steps",
-            "Turns an image or a latent into features.",
-            "features, encoder, vgg",
+            node_id="OTEncode",
+            name="Encode",
+            group="steps",
+            description="Turns an image or a latent into features.",
+            aliases=["features", "encoder", "vgg"],
             inputs=[
                 io.MultiType.Input("source", s.PICTURES, tooltip="An image, frames or a latent."),
                 s.level("level", 4, "1 is colour, and 5 is shapes. A codec with fewer levels uses its deepest."),
@@ -41,11 +41,11 @@ class GaussianStats(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTGaussianStats",
-            "Gaussian Stats",
-            "steps",
-            "Measures a style: the mean and covariance of features at each level.",
-            "measure style, statistics, covariance",
+            node_id="OTGaussianStats",
+            name="Gaussian Stats",
+            group="steps",
+            description="Measures a style: the mean and covariance of features at each level.",
+            aliases=["measure style", "statistics", "covariance"],
             inputs=[
                 io.MultiType.Input(
                     "source", [s.Features, *s.PICTURES], tooltip="Features, or a picture to encode at every level."
@@ -70,11 +70,11 @@ class FrechetMean(io.ComfyNode):
             "style", [s.Style, *s.PICTURES], tooltip="Statistics or a picture. The content can be one."
         )
         return s.schema(
-            "OTFrechetMean",
-            "Fréchet Mean (Mix Styles)",
-            "steps",
-            "Mixes any number of styles into one.",
-            "frechet mean, mix styles, blend styles, mood board, barycenter",
+            node_id="OTFrechetMean",
+            name="Fréchet Mean (Mix Styles)",
+            group="steps",
+            description="Mixes any number of styles into one.",
+            aliases=["frechet mean", "mix styles", "blend styles", "mood board", "barycenter"],
             inputs=[s.growing("styles", style, 1), s.metric(), *s.weight_inputs("style")],
             outputs=[s.Style.Output("style", tooltip="The mixed style.")],
         )
@@ -91,11 +91,11 @@ class MongeMap(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTMongeMap",
-            "Monge Map",
-            "steps",
-            "Moves features to a style at their own level, as little as possible.",
-            "optimal transport, wct, adain, mccann",
+            node_id="OTMongeMap",
+            name="Monge Map",
+            group="steps",
+            description="Moves features to a style at their own level, as little as possible.",
+            aliases=["optimal transport", "wct", "adain", "mccann"],
             inputs=[
                 s.Features.Input("features", tooltip="The content's features."),
                 s.Style.Input("style", tooltip="Statistics from the same codec."),
@@ -121,11 +121,11 @@ class Decode(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTDecode",
-            "Decode",
-            "steps",
-            "Turns features back into their image or latent, or into the next finer level.",
-            "decoder, features to image",
+            node_id="OTDecode",
+            name="Decode",
+            group="steps",
+            description="Turns features back into their image or latent, or into the next finer level.",
+            aliases=["decoder", "features to image"],
             inputs=[
                 s.Features.Input("features", tooltip="From Encode, Monge Map or another Decode."),
                 s.choice("stop_at", ["picture", "next_level"], "next_level gives features for the next Monge Map."),

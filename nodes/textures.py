@@ -8,8 +8,7 @@ from torch import Tensor
 
 from .. import core
 from ..core.checks import Schedule
-from ..core.textures.matching import MAP_KINDS, PATHS, SOFTNESS
-from ..core.transport.rules import RULES
+from ..core.choices import MAP_KINDS, PATHS, RULES, SOFTNESS
 from . import sockets as s
 from .host import image_or_latent, on_host
 from .vae import as_codec
@@ -67,11 +66,11 @@ class TextureMorph(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         kind = s.same_kind()
         return s.schema(
-            "OTTextureMorph",
-            "Texture Morph",
-            "",
-            "Makes the material between two textures, a painted transition or a morphing clip.",
-            "texture interpolation, interpolate, blend textures, material, transition",
+            node_id="OTTextureMorph",
+            name="Texture Morph",
+            group="",
+            description="Makes the material between two textures, a painted transition or a morphing clip.",
+            aliases=["texture interpolation", "interpolate", "blend textures", "material", "transition"],
             inputs=[
                 io.MatchType.Input("a", kind, tooltip="The texture at t = 0. It sets the size."),
                 io.MatchType.Input("b", kind, tooltip="The texture at t = 1."),
@@ -95,11 +94,11 @@ class TextonMatch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTTextonMatch",
-            "Texton Match",
-            "textures",
-            "Finds each texton's partner in the other texture. Texton Blend then renders any t without solving again.",
-            "sinkhorn, optimal transport, match textures",
+            node_id="OTTextonMatch",
+            name="Texton Match",
+            group="textures",
+            description="Finds each texton's partner in the other texture, once for any t in Texton Blend.",
+            aliases=["sinkhorn", "optimal transport", "match textures"],
             inputs=[
                 s.Features.Input("a", tooltip="The encoded texture at t = 0."),
                 s.Features.Input("b", tooltip="The encoded texture at t = 1, at the same level."),
@@ -124,11 +123,11 @@ class TextonBlend(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTTextonBlend",
-            "Texton Blend",
-            "textures",
-            "Renders a matching at one t, along a clip, or under a mask.",
-            "morph, interpolate, transition",
+            node_id="OTTextonBlend",
+            name="Texton Blend",
+            group="textures",
+            description="Renders a matching at one t, along a clip, or under a mask.",
+            aliases=["morph", "interpolate", "transition"],
             inputs=[s.Matching.Input("matching", tooltip="From Texton Match or Material Map."), *_position_inputs()],
             outputs=s.picture_outputs(),
         )
@@ -146,11 +145,11 @@ class MaterialMap(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTMaterialMap",
-            "Material Map",
-            "textures",
-            "Carries the colour maps' matching over to roughness, height or normal maps, so that they stay aligned.",
-            "pbr, normal map, roughness, height",
+            node_id="OTMaterialMap",
+            name="Material Map",
+            group="textures",
+            description="Makes roughness, height or normal maps follow the colour maps' matching.",
+            aliases=["pbr", "normal map", "roughness", "height"],
             inputs=[
                 s.Matching.Input("matching", tooltip="Solved on the colour maps."),
                 io.Image.Input("a", tooltip="This map of the first material."),
@@ -170,11 +169,11 @@ class TextureMix(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         texture = io.MultiType.Input("texture", s.PICTURES, tooltip="A texture. The first lends its layout and size.")
         return s.schema(
-            "OTTextureMix",
-            "Texture Mix",
-            "textures",
-            "Mixes any number of textures on the layout of the first.",
-            "anchor mixture, blend materials, appearance transfer",
+            node_id="OTTextureMix",
+            name="Texture Mix",
+            group="textures",
+            description="Mixes any number of textures on the layout of the first.",
+            aliases=["anchor mixture", "blend materials", "appearance transfer"],
             inputs=[
                 s.growing("textures", texture, 2),
                 *s.weight_inputs("texture"),
@@ -197,11 +196,11 @@ class SparseCode(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         atom = io.MultiType.Input("atom", s.PICTURES, tooltip="A texture to rebuild it from.")
         return s.schema(
-            "OTSparseCode",
-            "Sparse Code",
-            "textures",
-            "Finds the weights with which a set of textures best rebuilds another.",
-            "texture recipe, decompose, dictionary",
+            node_id="OTSparseCode",
+            name="Sparse Code",
+            group="textures",
+            description="Finds the weights with which a set of textures best rebuilds another.",
+            aliases=["texture recipe", "decompose", "dictionary"],
             inputs=[
                 io.MultiType.Input("texture", s.PICTURES, tooltip="The texture to explain."),
                 s.growing("atoms", atom, 2),

@@ -5,8 +5,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from .. import core
-from ..core.cascade import ORDERS
-from ..core.stylize import LARGEST_BRUSH, SMALLEST_BRUSH
+from ..core.choices import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
 from . import sockets as s
 from .host import on_host
 from .vae import as_codec
@@ -19,11 +18,11 @@ class CoarseToFine(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         kind = s.same_kind()
         return s.schema(
-            "OTCoarseToFine",
-            "Coarse to Fine (Style Transfer)",
-            "",
-            "Paints a picture, a clip or a latent in a style. It needs no model.",
-            "style transfer, stylize, paint, wct, adain, wasserstein",
+            node_id="OTCoarseToFine",
+            name="Coarse to Fine (Style Transfer)",
+            group="",
+            description="Paints a picture, a clip or a latent in a style. It needs no model.",
+            aliases=["style transfer", "stylize", "paint", "wct", "adain", "wasserstein"],
             inputs=[
                 io.MatchType.Input("content", kind, tooltip="The image, frames or latent to paint."),
                 io.MultiType.Input("style", [*s.REFERENCES, s.Regions], tooltip="A picture, statistics or regions."),
@@ -77,11 +76,11 @@ class Region(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTRegion",
-            "Region",
-            "styles",
-            "Gives a masked part of the content its own style. Chain several, then connect the last as the style.",
-            "regional style, masked style, area",
+            node_id="OTRegion",
+            name="Region",
+            group="styles",
+            description="Gives a masked part its own style. Chain several, and connect the last as the style.",
+            aliases=["regional style", "masked style", "area"],
             inputs=[
                 io.MultiType.Input("style", s.REFERENCES, tooltip="This region's style, as a picture or statistics."),
                 io.Mask.Input("mask", tooltip="Where it goes. Overlapping regions share a pixel in proportion."),
@@ -100,11 +99,11 @@ class LevelStrengths(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
-            "OTLevelStrengths",
-            "Strength by Level",
-            "styles",
-            "Scales the strength at each level, from colour up to shapes.",
-            "level weights, detail, scale",
+            node_id="OTLevelStrengths",
+            name="Strength by Level",
+            group="styles",
+            description="Scales the strength at each level, from colour up to shapes.",
+            aliases=["level weights", "detail", "scale"],
             inputs=[
                 s.fraction(f"level_{number}", 1.0, f"How much of the style's {name} to take. 0 keeps the content's.")
                 for number, name in enumerate(LEVEL_NAMES, 1)

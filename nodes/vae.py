@@ -4,8 +4,7 @@ import torch
 from comfy.sd import VAE
 from torch import Tensor
 
-from ..core import AutoencoderCodec, Codec
-from ..core.codecs.codec import fingerprint
+from ..core import AutoencoderCodec, Codec, fingerprint
 
 
 def as_codec(codec: Codec | VAE | None) -> Codec | None:

@@ -8,9 +8,9 @@ from PIL import Image, ImageDraw
 
 from ot_style import core
 from ot_style.core import runtime
-from ot_style.core.grids import resized
+from ot_style.core.engine.style import total_distance
 from ot_style.core.image_files import read_image
-from ot_style.core.style import total_distance
+from ot_style.core.media import resized
 from ot_style.samples import SAMPLES
 
 

@@ -1,1 +1,8 @@
 """Codecs turn pictures into maps of feature vectors, level by level, and back."""
+
+from .bundled import BundledCodec
+from .choice import codec_for
+from .codec import DEEPEST_LEVEL, DEFAULT_LEVEL, NOISE_VARIANCE, Codec, fingerprint
+from .latents import AutoencoderCodec, LatentCodec
+from .pixels import COLOR_SPACES
+from .vgg import VGGCodec

@@ -6,17 +6,20 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from .codec import ChainedCodec, fingerprint
+from ..files.tensors import read_tensors
+from ..media import Wrap
+from .codec import DEEPEST_LEVEL, ChainedCodec, fingerprint
 from .network import Pyramid
 from .placed import Placed
-from .stage import Wrap
-from .weights_file import read_tensors
 
 WEIGHTS = Path(__file__).parents[2] / "weights" / "codec.safetensors"
 
 
 class BundledCodec(ChainedCodec):
-    depth = 5
+    """The pyramid in `path`. Its levels have 3, 32, 96, 160 and 160 channels, at strides from 1 to 16."""
+
+    depth = DEEPEST_LEVEL
+    exact_levels = 1
     flat_share = 0.04
 
     def __init__(self, path: Path = WEIGHTS) -> None:
@@ -37,9 +40,6 @@ class BundledCodec(ChainedCodec):
 
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x if level == 1 else self._network().decoder[level - 2].run(x, wrap)
-
-    def is_exact(self, level: int) -> bool:
-        return level == 1
 
 
 @cache

@@ -4,23 +4,25 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-import torch
 from torch import Tensor
 
-from ..transport.gaussian import RIDGE
-from .stage import Wrap
+from ..checks import within
+from ..media import Size, Wrap
+from ..transport import RIDGE
 
-Sizes = Sequence[tuple[int, int]]
+Sizes = Sequence[Size]
 """The height and width of each level, from level 0 up."""
 
 # Colours and latent cells have few channels, all of them meaningful, so they get a tenth of the ridge.
 PLAIN_RIDGE = RIDGE / 10
-DEFAULT_LEVEL = 4
+DEFAULT_LEVEL, DEEPEST_LEVEL = 4, 5
 # Three colours that each vary by 3.6 of 255. Above it, even dark footage is a picture to be graded in full.
 NOISE_VARIANCE = 6e-4
 
 
 class Codec(ABC):
+    """Turns a picture (B, C, H, W) into a map (B, channels, H / stride, W / stride) at each level, and back."""
+
     id: str
     """Names the feature space. Statistics are valid only under the id that they were measured with."""
     depth: int
@@ -28,6 +30,8 @@ class Codec(ABC):
     plain_first_level = True
     """Level 1 holds colours or latent cells, not the responses of filters."""
     flat_share = 0.01
+    exact_levels = 0
+    """Decoding loses nothing from the levels up to this one."""
 
     @abstractmethod
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
@@ -36,10 +40,6 @@ class Codec(ABC):
     @abstractmethod
     def decode(self, x: Tensor, level: int, stop: int, sizes: Sizes, wrap: Wrap) -> Tensor:
         """Make the finer level `stop` from `level`."""
-
-    def is_exact(self, level: int) -> bool:
-        """Whether decoding from `level` loses nothing."""
-        return False
 
     def stride(self, level: int) -> int:
         return 2 ** (level - 1)
@@ -53,9 +53,11 @@ class Codec(ABC):
             return (Codec.flat_share * style_variance).clamp_max(NOISE_VARIANCE)
         return self.flat_share * style_variance
 
-    def top(self, level: int | None) -> int:
+    def top(self, level: int | None, name: str = "level") -> int:
         """The level to start from: the usual one if none is named, and the deepest if `level` is beyond it."""
-        return min(level or DEFAULT_LEVEL, self.depth)
+        level = DEFAULT_LEVEL if level is None else level
+        within(level, name, 1, DEEPEST_LEVEL)
+        return min(level, self.depth)
 
 
 class ChainedCodec(Codec):
@@ -71,13 +73,12 @@ class ChainedCodec(Codec):
         return x
 
 
-def cropped(x: Tensor, size: tuple[int, int]) -> Tensor:
+def cropped(x: Tensor, size: Size) -> Tensor:
     return x[..., : size[0], : size[1]]
 
 
 def fingerprint(weights: Mapping[str, Tensor]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(weights):
-        # Adding zero turns -0 into 0, which is the same weight.
-        digest.update((weights[name].detach().cpu().to(torch.float16) + 0).contiguous().numpy().tobytes())
-    return digest.hexdigest()[:12]
+    """Twelve hexadecimal digits that name tensors of any shape, for the id of a codec."""
+    # Adding zero turns -0 into 0, which is the same weight.
+    halves = (weights[name].detach().cpu().half() + 0 for name in sorted(weights))
+    return hashlib.sha256(b"".join(x.numpy().tobytes() for x in halves)).hexdigest()[:12]

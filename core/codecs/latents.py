@@ -9,10 +9,9 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from .codec import ChainedCodec, cropped
-from .stage import Wrap, window
+from ..media import Wrap, window
+from .codec import DEEPEST_LEVEL, ChainedCodec, cropped
 
-LARGEST_NEIGHBOURHOOD = 5
 MOST_FEATURES = 512
 
 
@@ -40,13 +39,14 @@ def overlapped(x: Tensor, side: int, wrap: Wrap) -> Tensor:
 
 
 class LatentCodec(ChainedCodec):
-    """A LATENT does not say which VAE made it, so the id holds only its channel count."""
+    """Latents (B, channels, H, W). A LATENT does not say which VAE made it, so the id is its channel count."""
 
     reads_latents = True
+    exact_levels = DEEPEST_LEVEL
 
     def __init__(self, channels: int) -> None:
         self.id, self.channels = f"latent{channels}", channels
-        self.depth = max(1, min(LARGEST_NEIGHBOURHOOD, int((MOST_FEATURES / channels) ** 0.5)))
+        self.depth = max(1, min(DEEPEST_LEVEL, int((MOST_FEATURES / channels) ** 0.5)))
 
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         if level == 1:
@@ -57,17 +57,18 @@ class LatentCodec(ChainedCodec):
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x if level == 1 else neighbourhoods(overlapped(x, level, wrap), level - 1, wrap)
 
-    def is_exact(self, level: int) -> bool:
-        return True
-
     def stride(self, level: int) -> int:
         return 1
 
 
 class AutoencoderCodec(LatentCodec):
-    """Images, by way of the latents of any autoencoder. `encode` and `decode` take and give BCHW tensors."""
+    """Images, by way of the latents of any autoencoder, which `name` tells from others.
+
+    `encode` turns pixels (B, 3, H, W) into latents (B, channels, H / scale, W / scale), and `decode` turns them back.
+    """
 
     reads_latents = False
+    exact_levels = 0
 
     def __init__(
         self,
@@ -99,9 +100,6 @@ class AutoencoderCodec(LatentCodec):
         made = network(window(x, rows, columns, wrap))[..., margins[0] * cell_out :, margins[1] * cell_out :]
         made = cropped(made, (cells[0] * cell_out, cells[1] * cell_out))
         return made.to(x.device, torch.float32, memory_format=torch.channels_last)
-
-    def is_exact(self, level: int) -> bool:
-        return False
 
     def stride(self, level: int) -> int:
         return self._scale

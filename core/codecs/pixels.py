@@ -5,11 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..grids import cells_of, map_of
-from ..transport.gaussian import chunk_length
-from ..transport.maps import AffineMap
+from ..media import Wrap, cells_of, map_of
+from ..transport import AffineMap, chunk_length
 from .codec import ChainedCodec
-from .stage import Wrap
 
 SRGB_TO_XYZ = torch.tensor(
     [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.0721750], [0.0193339, 0.1191920, 0.9503041]]
@@ -24,16 +22,13 @@ KNEE = 6 / 29
 
 class RGBCodec(ChainedCodec):
     id = "rgb"
-    depth = 1
+    depth = exact_levels = 1
 
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x
 
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x
-
-    def is_exact(self, level: int) -> bool:
-        return True
 
 
 def _power(x: Tensor, exponent: float) -> Tensor:
@@ -45,15 +40,15 @@ def _power(x: Tensor, exponent: float) -> Tensor:
 def _to_lab(rgb: Tensor) -> Tensor:
     linear = _power(rgb.clamp_min(0.04045).add_(0.055).div_(1.055), 2.4)
     linear.add_(rgb.clamp_max(0.04045).sub_(0.04045), alpha=1 / 12.92)
-    xyz = TO_XYZ(linear)
+    xyz = TO_XYZ.apply(linear)
     roots = _power(xyz.clamp_min(KNEE**3), 1 / 3).add_(xyz.clamp_max_(KNEE**3).sub_(KNEE**3), alpha=1 / (3 * KNEE**2))
-    return ROOTS_TO_LAB(roots)
+    return ROOTS_TO_LAB.apply(roots)
 
 
 def _to_rgb(lab: Tensor) -> Tensor:
-    roots = LAB_TO_ROOTS(lab)
+    roots = LAB_TO_ROOTS.apply(lab)
     xyz = roots.clamp_min(KNEE).pow_(3).add_(roots.clamp_max_(KNEE).sub_(KNEE), alpha=3 * KNEE**2)
-    linear = FROM_XYZ(xyz)
+    linear = FROM_XYZ.apply(xyz)
     rgb = _power(linear.clamp_min(0.0031308), 1 / 2.4).mul_(1.055).sub_(0.055)
     return rgb.add_(linear.clamp_max_(0.0031308).sub_(0.0031308), alpha=12.92)
 

@@ -5,28 +5,11 @@ from itertools import product
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from .. import runtime
+from ..media import NO_WRAP, Wrap, window
 
-Wrap = tuple[bool, bool]
-"""Whether the picture wraps around in y, and in x."""
-NO_WRAP = (False, False)
-WRAPS = {"none": NO_WRAP, "x": (False, True), "y": (True, False), "both": (True, True)}
-
-
-def window(x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
-    """That part of a BCHW map. Beyond its border the edge is repeated, or the map wraps around."""
-    missing: list[int] = []
-    for axis, wanted, wraps in zip((2, 3), (rows, columns), wrap, strict=True):
-        before, after = max(-wanted.start, 0), max(wanted.stop - x.shape[axis], 0)
-        if wraps and (before or after):
-            around = torch.arange(wanted.start, wanted.stop, device=x.device) % x.shape[axis]
-            x, before, after = x.permute(0, 2, 3, 1).index_select(axis - 1, around).permute(0, 3, 1, 2), 0, 0
-        else:
-            x = x.narrow(axis, wanted.start + before, len(wanted) - before - after)
-        missing = [before, after, *missing]
-    return F.pad(x, missing, "replicate") if any(missing) else x
+FEWEST_TILE_CELLS = 64**2
 
 
 def spans(length: int, most: int, multiple: int) -> list[range]:
@@ -53,24 +36,29 @@ class Stage(nn.Sequential):
         dtype = x.dtype if torch.is_autocast_enabled(x.device.type) else weight.dtype
         return x.to(weight.device, dtype, memory_format=torch.channels_last)
 
-    def run(self, x: Tensor, wrap: Wrap = NO_WRAP) -> Tensor:
-        """The same result whatever the tile size. An odd side is rounded up when it is halved."""
+    def _tiling(self, x: Tensor) -> tuple[list[range], list[range]]:
+        """The rows and the columns of tiles that fit the job's budget. Wide tiles are faster to copy than tall ones."""
         height, width = x.shape[2:]
         # Gradients need every tile's intermediates at once, so tiles would save nothing.
-        budget = math.inf if torch.is_grad_enabled() else runtime.current().tile / len(x) / self.width
-        cells = int(min(height * width, max(64**2, budget / min(self.scale, 1) ** 2)))
-        across = spans(width, min(width, max(cells // height, 4 * math.isqrt(cells))), math.ceil(1 / self.scale))
-        down = spans(height, max(1, cells // min(width, len(across[0]))), math.ceil(1 / self.scale))
+        values = math.inf if torch.is_grad_enabled() else runtime.current().tile
+        values_per_cell = len(x) * self.width * min(self.scale, 1) ** 2
+        cells = int(min(height * width, max(FEWEST_TILE_CELLS, values / values_per_cell)))
+        widest, multiple = max(cells // height, 4 * math.isqrt(cells)), math.ceil(1 / self.scale)
+        across = spans(width, min(width, widest), multiple)
+        return spans(height, max(1, cells // min(width, len(across[0]))), multiple), across
+
+    def run(self, x: Tensor, wrap: Wrap = NO_WRAP) -> Tensor:
+        """The same result whatever the tile size. An odd side is rounded up when it is halved."""
+        down, across = self._tiling(x)
         if len(down) == len(across) == 1:
             return self.tile(x, down[0], across[0], wrap).to(x.device)
-        out = None
+        out = x[:0]
         for rows, columns in product(down, across):
             runtime.report()
             made = self.tile(x, rows, columns, wrap)
-            if out is None:
+            if not len(out):
                 shape = (len(x), int(down[-1].stop * self.scale), int(across[-1].stop * self.scale), made.shape[1])
                 out = torch.empty(shape, dtype=made.dtype, device=x.device).permute(0, 3, 1, 2)
             top, left = int(rows.start * self.scale), int(columns.start * self.scale)
             out[..., top : top + made.shape[2], left : left + made.shape[3]] = made
-        assert out is not None
         return out

@@ -2,14 +2,16 @@
 
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .codec import Codec, Sizes, cropped, fingerprint
+from ..files.tensors import read_tensors
+from ..media import Wrap, window
+from .codec import DEEPEST_LEVEL, Codec, Sizes, cropped, fingerprint
 from .placed import Placed
-from .stage import Stage, Wrap, window
-from .weights_file import read_tensors
+from .stage import Stage
 
 ENCODER, DECODER = "vgg_normalised_conv{}_1", "feature_invertor_conv{}_1"
 SUFFIXES = (".safetensors", ".pth")
@@ -70,7 +72,7 @@ def _decoder_stages(convolutions: list[nn.Conv2d], level: int) -> list[Stage]:
 
 
 class VGGCodec(Codec):
-    """Reads levels 1 to n from `folder`, for as many levels as it has a decoder for."""
+    """Reads levels 1 to n from `folder`, for as many as it has a decoder for: 64 to 512 channels at strides 1 to 16."""
 
     plain_first_level = False
 
@@ -80,7 +82,7 @@ class VGGCodec(Codec):
             f"Put {ENCODER.format('N')} and {DECODER.format('N')} (.pth or .safetensors) in {folder}, "
             "for N from 1 up to 5 or the deepest level that you want."
         )
-        decoders = [_find(folder, DECODER.format(level)) for level in range(1, 6)]
+        decoders = [_find(folder, DECODER.format(level)) for level in range(1, DEEPEST_LEVEL + 1)]
         self.depth = max((i + 1 for i, path in enumerate(decoders) if path), default=1)
         # Each published encoder begins with the one before it, so the deepest serves every level.
         stems = [ENCODER.format(self.depth), *(DECODER.format(level + 1) for level in range(self.depth))]
@@ -93,20 +95,15 @@ class VGGCodec(Codec):
             networks += [_decoder_stages(_convolutions(p, DEPTHS[i], fix), i + 1) for i, p in enumerate(paths[1:])]
         self.id = f"vgg19-{fingerprint(networks[0][0].state_dict())}"
         # These weights take pixels scaled to 255, and were not trained to stand half precision.
-        self._networks = [Placed(nn.Sequential(*stages), torch.float32) for stages in networks]
-
-    def _stage(self, network: int, level: int) -> Stage:
-        stage = self._networks[network]()[level - 1]
-        assert isinstance(stage, Stage)
-        return stage
+        self._networks: list[Placed[Any]] = [Placed(nn.Sequential(*stages), torch.float32) for stages in networks]
 
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
-        return self._stage(0, level).run(x, wrap)
+        return self._networks[0]()[level - 1].run(x, wrap)
 
     def decode(self, x: Tensor, level: int, stop: int, sizes: Sizes, wrap: Wrap) -> Tensor:
         """These decoders make only pixels, so a step down is the paper's loop: decode, then encode again."""
         for current in range(level, 0, -1):
-            x = cropped(self._stage(level, current).run(x, wrap), sizes[current - 1])
+            x = cropped(self._networks[level]()[current - 1].run(x, wrap), sizes[current - 1])
         for current in range(1, stop + 1):
             x = self.up(x, current, wrap)
         return x

@@ -8,20 +8,14 @@ from torch import Tensor
 
 from .. import runtime
 from ..checks import batch_size, choose, one_of, within
-from ..codecs.codec import Codec
-from ..codecs.stage import WRAPS, Wrap
-from ..features import Features, codec_for, encode_pixels
-from ..grids import Size, cells_of, map_of, resized, size_of, whole_cells
-from ..moves import novelty
-from ..picture import Picture, Source
-from ..style import Style, check_same_codec
-from ..transport.rules import RULES, Cloud, Plan
-from ..transport.sinkhorn import TOLERANCE
-from .path import priority
+from ..codecs import Codec, codec_for
+from ..engine import Canvas, Features, Style, check_same_codec, novelty, placed
+from ..media import WRAPS, Picture, Source, cells_of, map_of, size_of
+from ..runtime import Device, Progress
+from ..transport import RULES, TOLERANCE, Attention, Cloud, Plan, carried
+from .path import PATHS, Path, priority
 
 SOFTNESS = 0.2
-# Which textures lend their layout. The first of them decides the result's size.
-PATHS = {"handover": (0, 1), "a_layout": (0,), "b_layout": (1,)}
 MAP_KINDS = ("data", "normal")
 
 
@@ -39,12 +33,9 @@ class Report:
         return self.marginal_error < TOLERANCE
 
     def __str__(self) -> str:
-        solve = (
-            f"{'converged' if self.converged else 'NOT converged'} in {self.steps} steps"
-            if self.steps
-            else "no iteration"
-        )
-        return f"alignment {self.alignment:.2f}, variance kept {self.variance_kept:.0%}, {solve}"
+        solve = f"{'converged' if self.converged else 'NOT converged'} in {self.steps} steps"
+        figures = f"alignment {self.alignment:.2f}, variance kept {self.variance_kept:.0%}"
+        return f"{figures}, {solve if self.steps else 'no iteration'}"
 
 
 @dataclass(frozen=True)
@@ -61,19 +52,15 @@ class Layout:
     """What decoding from each level fails to rebuild of the anchor."""
     reports: list[Report]
 
-    def to(self, device: torch.device) -> "Layout":
-        residuals = {level: x.to(device) for level, x in self.residuals.items()}
-        partners = [x.to(device) for x in self.partners]
-        return replace(self, features=self.features.to(device), partners=partners, residuals=residuals)
-
 
 @dataclass(frozen=True)
 class Match:
     """One set of textures, ready to blend."""
 
+    path: Path
     layouts: list[Layout]
     styles: list[Style]
-    sizes: list[Size]
+    canvases: list[Canvas]
     priority: Tensor | None
     """When each cell goes over to the second layout, if there is one."""
     is_grey: bool
@@ -82,29 +69,24 @@ class Match:
 
 @dataclass(frozen=True)
 class Matching:
-    """A match for each item of a batch."""
+    """The partners of every cell, for each of the B items of a batch of textures. `blend` renders it."""
 
     picture: Picture
+    rule: str
     items: list[Match]
-
-    def to(self, device: torch.device) -> "Matching":
-        items = [replace(item, layouts=[layout.to(device) for layout in item.layouts]) for item in self.items]
-        return replace(self, items=items)
 
     @property
     def reports(self) -> list[Report]:
         return [report for item in self.items for report in item.layouts[0].reports]
 
 
-def _encoded(texture: Picture | Features, size: Size, codec: Codec, level: int, wrap: Wrap) -> Features:
-    """The texture at `size`, encoded unless it already is."""
+def _encoded(texture: Picture | Features, canvas: Canvas) -> Features:
+    """The texture on the canvas, encoded unless it already is."""
     if isinstance(texture, Features):
-        if texture.sizes[0] == size == texture.picture.size and not any(wrap):
-            return texture.to(runtime.current().storage)
+        if texture.sizes[0] == canvas.size == texture.picture.size and not any(canvas.wrap):
+            return placed(texture)
         texture = texture.picture
-    texture = texture.resized(size, wrap)
-    canvas = resized(texture.pixels(), whole_cells(size, codec.stride(level), wrap), wrap)
-    return encode_pixels(canvas, texture, codec, level, wrap)
+    return Features.of(texture.resized(canvas.size, canvas.wrap), canvas)
 
 
 def _cloud(features: Features) -> Cloud:
@@ -115,9 +97,8 @@ def _report(x: Tensor, y: Tensor, partners: Tensor, plan: Plan) -> Report:
     x, y, partners = (cells - cells.mean(0) for cells in (x, y, partners))
     spread_x, spread_y, spread_partners = (float(cells.square().sum(1).mean()) + 1e-12 for cells in (x, y, partners))
     alignment = float((x * partners).sum(1).mean()) / (spread_x * spread_y) ** 0.5
-    return Report(
-        alignment, spread_partners / spread_y, *((plan.solve.steps, plan.solve.error) if plan.solve else (0, 0.0))
-    )
+    solve = (plan.across.solve.steps, plan.across.solve.error) if isinstance(plan.across, Attention) else (0, 0.0)
+    return Report(alignment, spread_partners / spread_y, *solve)
 
 
 def _layout(anchor: int, plans: dict[int, Plan], textures: Sequence[Features], styles: Sequence[Style]) -> Layout:
@@ -125,24 +106,21 @@ def _layout(anchor: int, plans: dict[int, Plan], textures: Sequence[Features], s
     x, level, codec = clouds[anchor], own.level, own.codec
     partners, novelties, reports = [own.map] * len(textures), torch.zeros(len(textures), dtype=torch.float64), []
     for index, plan in plans.items():
-        found = plan.partners(x, clouds[index])
+        found = plan.across.apply(x[None])[0]
         reports.append(_report(x, clouds[index], found, plan))
-        moved = plan.debiased(x, found)
+        moved = plan.debiased(x[None], found[None])[0]
         cost = (moved - x).square().sum(1).mean().cpu().double()
         partners[index] = map_of(moved[None].to(own.map), own.map)
         novelties[index] = novelty(cost, styles[anchor].at(level), styles[index].at(level))
-    residuals = {k: own.residual(k, k - 1) for k in range(1, level + 1) if not codec.is_exact(k)}
+    residuals = {k: own.residual(k, k - 1) for k in range(codec.exact_levels + 1, level + 1)}
     return Layout(anchor, plans, own, partners, novelties, residuals, reports)
 
 
-def _match(textures: Sequence[Features], plans: dict[int, dict[int, Plan]], order: Tensor | None) -> Match:
+def _match(path: Path, textures: Sequence[Features], plans: dict[int, dict[int, Plan]], order: Tensor | None) -> Match:
     styles = [Style(t.codec.id, t.gaussians(t.picture.alpha)) for t in textures]
-    layouts = []
-    for index, (anchor, own) in enumerate(plans.items()):
-        with runtime.part(index, len(plans)):
-            layouts.append(_layout(anchor, own, textures, styles))
+    layouts = [_layout(anchor, own, textures, styles) for anchor, own in plans.items()]
     is_grey = all(t.picture.latent is None and (t.picture.colors == t.picture.colors[:, :1]).all() for t in textures)
-    return Match(layouts, styles, [texture.picture.size for texture in textures], order, is_grey)
+    return Match(path, layouts, styles, [texture.canvas for texture in textures], order, is_grey)
 
 
 def match_textons(
@@ -155,14 +133,26 @@ def match_textons(
     wrap: str = "none",
     level: int | None = None,
     codec: Codec | None = None,
+    device: Device = None,
+    progress: Progress | None = None,
 ) -> Matching:
-    """Solve once for `blend` and `blend_many`. Features bring their own codec and level."""
-    solve, anchors, wraps = choose(RULES, rule, "rule"), choose(PATHS, path, "path"), choose(WRAPS, wrap, "wrap")
+    """Solve once for `blend` and `blend_many` (Madar, Oren and Avidan, Texture Interpolation as Texton Matching).
+
+    Args:
+        textures: Images (B, H, W, C), latents, or features, which bring their own codec and level.
+        rule: "soft", "exact", "gaussian", "nearest", "mean", "positional" or "random": how cells find partners.
+        softness: The soft rule's epsilon, as a share of the median cost.
+        seed: Chooses the samples, and the order of the handover's regions.
+        path: "handover" ends at the second texture. "a_layout" and "b_layout" keep one layout and its size.
+        wrap: "none", "x", "y" or "both": the edges along which tiles stay tileable.
+        level: Where textons are matched, from 1 to 5. By default it is 4.
+    """
+    solve, way, wraps = choose(RULES, rule, "rule"), choose(PATHS, path, "path"), choose(WRAPS, wrap, "wrap")
     within(softness, "softness", 1e-3, 10)
-    within(1 if level is None else level, "level", 1, 5)
-    if len(textures) < 2 or (len(textures) > 2 and path != "a_layout"):
+    if len(textures) < 2 or (len(textures) > 2 and not way.takes_many):
         raise ValueError(f"There are {len(textures)} textures. Give two, or any more with the path a_layout.")
-    names = [f"texture {'AB'[i] if len(textures) == 2 else i + 1}" for i in range(len(textures))]
+    indices = range(len(textures))
+    names = [f"texture {'AB'[i] if len(textures) == 2 else i + 1}" for i in indices]
     given = [t if isinstance(t, Features) else Picture.of(t, name) for t, name in zip(textures, names, strict=True)]
     pictures = [t.picture if isinstance(t, Features) else t for t in given]
     for features in (t for t in given if isinstance(t, Features)):
@@ -173,53 +163,56 @@ def match_textons(
     used = codec_for(pictures[0], codec, names[0])
     for picture, name in zip(pictures, names, strict=True):
         codec_for(picture, used, name)
-    count = batch_size({name: len(picture) for picture, name in zip(pictures, names, strict=True)})
-    sizes = [pictures[0].size if path == "handover" else picture.size for picture in pictures]
+    count = batch_size({name: picture for picture, name in zip(pictures, names, strict=True)})
+    canvases = [Canvas(used, used.top(level), (pictures[0] if way.hands_over else x).size, wraps) for x in pictures]
 
     def item(index: int) -> Match:
-        with runtime.share(0, 0.5):
-            encoded = [
-                _encoded(t[[index]], size, used, used.top(level), wraps) for t, size in zip(given, sizes, strict=True)
-            ]
-            clouds = [_cloud(features) for features in encoded]
-            plans = {
-                i: {j: solve(clouds[i], c, softness, seed) for j, c in enumerate(clouds) if j != i} for i in anchors
-            }
+        encoded = [_encoded(texture[[index]], canvas) for texture, canvas in zip(given, canvases, strict=True)]
+        clouds, pixels = [_cloud(x) for x in encoded], [x.originals[0] for x in encoded]
+        plans = {a: {b: solve(clouds[a], clouds[b], softness, seed) for b in indices if b != a} for a in way.anchors}
+        order = priority(pixels[0], pixels[1], clouds[0].size, seed) if way.hands_over else None
         with runtime.share(0.5, 1):
-            pixels = [features.originals[0] for features in encoded]
-            order = priority(pixels[0], pixels[1], clouds[0].size, seed) if len(anchors) == 2 else None
-            return _match(encoded, plans, order)
+            return _match(way, encoded, plans, order)
 
-    return Matching(pictures[anchors[0]], runtime.run(lambda: runtime.each(item, count), pictures[0].frames))
+    items = runtime.run(lambda: runtime.each(item, count), pictures[0].frames, device, progress)
+    return Matching(pictures[way.anchors[0]], rule, items)
 
 
 def unit_normals(pixels: Tensor) -> Tensor:
     return torch.nn.functional.normalize(pixels * 2 - 1, dim=1) / 2 + 0.5
 
 
-def carry_map(matching: Matching, maps: Sequence[Tensor], kind: str = "data") -> Matching:
-    """The same matching for another map of each material, such as roughness or normals, fitted to the colour map."""
+def carry_map(
+    matching: Matching,
+    maps: Sequence[Tensor],
+    kind: str = "data",
+    *,
+    device: Device = None,
+    progress: Progress | None = None,
+) -> Matching:
+    """The same matching for another map (B, H, W, C) of each material. `kind` is "normal", or "data" for any other."""
     one_of(MAP_KINDS, kind, "kind")
     first = matching.items[0]
-    like = first.layouts[0].features
-    if len(maps) != len(first.sizes):
-        raise ValueError(
-            f"The matching has {len(first.sizes)} textures, but there are {len(maps)} maps. Give one each."
-        )
+    if len(maps) != len(first.styles):
+        raise ValueError(f"The matching has {len(first.styles)} textures, but {len(maps)} maps came. Give one each.")
     pictures = [Picture.of(x, f"map {index + 1}") for index, x in enumerate(maps)]
     for picture in pictures:
-        codec_for(picture, like.codec, "the map")
-    count = batch_size({"the matching": len(matching.items)} | {f"map {i + 1}": len(p) for i, p in enumerate(pictures)})
+        codec_for(picture, first.canvases[0].codec, "the map")
+    count = batch_size({"the matching": matching.items} | {f"map {i + 1}": p for i, p in enumerate(pictures)})
 
     def item(index: int) -> Match:
-        match = matching.items[index % len(matching.items)]
-        encoded = []
-        for picture, size in zip(pictures, match.sizes, strict=True):
-            fitted = picture[[index]].resized(size, like.wrap)
-            if kind == "normal" and size != picture.size:
+        match, encoded = matching.items[index % len(matching.items)], []
+        for picture, canvas in zip(pictures, match.canvases, strict=True):
+            fitted = picture[[index]].resized(canvas.size, canvas.wrap)
+            if kind == "normal" and canvas.size != picture.size:
                 fitted = replace(fitted, frames=torch.cat([unit_normals(fitted.colors), fitted.frames[:, 3:]], 1))
-            encoded.append(_encoded(fitted, size, like.codec, like.level, like.wrap))
-        plans = {layout.anchor: layout.plans for layout in match.layouts}
-        return replace(_match(encoded, plans, match.priority), is_normal=kind == "normal")
+            encoded.append(Features.of(fitted, canvas))
+        clouds = [_cloud(features) for features in encoded]
+        plans = {
+            x.anchor: {j: carried(plan, matching.rule, clouds[x.anchor], clouds[j]) for j, plan in x.plans.items()}
+            for x in match.layouts
+        }
+        return replace(_match(match.path, encoded, plans, match.priority), is_normal=kind == "normal")
 
-    return Matching(pictures[first.layouts[0].anchor], runtime.run(lambda: runtime.each(item, count), maps[0]))
+    items = runtime.run(lambda: runtime.each(item, count), maps[0], device, progress)
+    return Matching(pictures[first.path.anchors[0]], matching.rule, items)

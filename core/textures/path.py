@@ -1,9 +1,11 @@
-"""How a blend's ingredients change along the way from one texture to another."""
+"""How a blend's ingredients change along the way from one texture to another. A new path goes in `PATHS`."""
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ..grids import Size, averaged
+from ..media import Size, resize_mask
 
 # A layout speaks for its own texture, so the statistics must run ahead for the midpoint to look halfway.
 LEAD = 0.08
@@ -14,11 +16,31 @@ HANDOVER_START, HANDOVER_EDGE = 0.47, 0.04
 REGIONS_ACROSS = 3.5
 
 
+@dataclass(frozen=True)
+class Path:
+    """Which textures lend their layout, and how each one's detail fades. The first decides the result's size."""
+
+    anchors: tuple[int, ...]
+    fades: tuple[tuple[float, float], ...] = (DETAIL_FADE,)
+    takes_many: bool = False
+
+    @property
+    def hands_over(self) -> bool:
+        return len(self.anchors) > 1
+
+
+PATHS = {
+    "handover": Path((0, 1), (DETAIL_FADE, ARRIVAL_FADE)),
+    "a_layout": Path((0,), takes_many=True),
+    "b_layout": Path((1,)),
+}
+
+
 def ramp(x: Tensor, start: float, stop: float) -> Tensor:
     return ((x - start) / (stop - start)).clamp(0, 1)
 
 
-def led(weights: Tensor, anchor: int) -> Tensor:
+def leading_weights(weights: Tensor, anchor: int) -> Tensor:
     """The weights (J,) with some of the anchor's share given to the others."""
     ahead = weights * (1 + 4 * LEAD * weights[anchor])
     ahead[anchor] = 0
@@ -35,7 +57,7 @@ def priority(a: Tensor, b: Tensor, size: Size, seed: int) -> Tensor:
     squared = torch.fft.fftfreq(size[0])[:, None] ** 2 + torch.fft.rfftfreq(size[1]) ** 2
     smooth = torch.fft.irfft2(torch.fft.rfft2(noise) * torch.exp(-squared * (min(size) / REGIONS_ACROSS) ** 2), size)
     a, b = ((x - x.mean((2, 3), keepdim=True)) / (x.std((2, 3), correction=0, keepdim=True) + 1e-2) for x in (a, b))
-    effort = averaged((a - b).abs().mean(1, keepdim=True), size).flatten().cpu() + 0.05
+    effort = resize_mask((a - b).abs().mean(1, keepdim=True), size).flatten().cpu() + 0.05
     order = smooth.flatten().argsort()
     times = (effort[order].cumsum(0) - effort[order] / 2) / effort.sum()
     return times[order.argsort()].view(1, 1, *size)

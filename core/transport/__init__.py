@@ -1,1 +1,9 @@
 """Optimal transport between clouds of vectors. Nothing here knows about images."""
+
+from .gaussian import RIDGE, Gaussian, chunk_length, concatenate, measure, w2_squared
+from .linalg import trace
+from .maps import METHODS, AffineMap, BlendedMap, Transport, fit_map
+from .means import METRICS, frechet_mean
+from .partners import Attention
+from .rules import RULES, Cloud, Plan, carried
+from .sinkhorn import TOLERANCE

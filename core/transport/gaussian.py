@@ -40,7 +40,7 @@ def chunk_length(cells: Tensor) -> int:
     return max(1, CHUNK_VALUES * (1 if cells.is_cpu else 64) // (len(cells) * cells.shape[-1] * 256)) * 256
 
 
-def abreast(cells: Tensor) -> int:
+def cells_per_row(cells: Tensor) -> int:
     """How many cells to treat as one long vector. Three colours alone leave a processor's vector units idle."""
     count = max(1, 32 // 2 ** math.ceil(math.log2(cells.shape[-1])))
     return count if cells.shape[1] % count == 0 and cells.stride(2) == 1 else 1
@@ -48,7 +48,7 @@ def abreast(cells: Tensor) -> int:
 
 def _sums(cells: Tensor, pivot: Tensor, weights: Tensor | None) -> Tensor:
     """The sums of x - pivot and of its outer products, stacked as (B, 1 + C, C)."""
-    count, (batch, _, channels) = abreast(cells) if weights is None else 1, cells.shape
+    count, (batch, _, channels) = cells_per_row(cells) if weights is None else 1, cells.shape
     centred = cells.reshape(batch, -1, count * channels).to(pivot.dtype) - pivot.repeat(1, 1, count)
     weighted = centred if weights is None else centred * weights[..., None]
     blocks = (weighted.mT @ centred).view(batch, count, channels, count, channels).diagonal(dim1=1, dim2=3)

@@ -1,7 +1,6 @@
 """Functions of symmetric positive semi-definite matrices, batched over leading dimensions."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,25 +16,15 @@ def spectral(matrix: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
     return from_spectrum(function(values), vectors)
 
 
-class _SquareRoot(torch.autograd.Function):
-    """The backward of `eigh` divides by eigenvalue gaps; the root's own divides by sums, and is stable."""
-
-    @staticmethod
-    def forward(ctx: Any, matrix: Tensor) -> Tensor:
-        values, vectors = torch.linalg.eigh(matrix)
-        roots = values.clamp_min(0).sqrt()
-        ctx.save_for_backward(roots, vectors)
-        return from_spectrum(roots, vectors)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        roots, vectors = ctx.saved_tensors
-        sums = roots.unsqueeze(-1) + roots.unsqueeze(-2)
-        return vectors @ (vectors.mT @ gradient @ vectors / sums) @ vectors.mT
-
-
 def sqrtm(matrix: Tensor) -> Tensor:
-    return _SquareRoot.apply(matrix)
+    """The gradient of `eigh` divides by eigenvalue gaps. The root's own, used here, divides by sums and is stable."""
+    values, vectors = torch.linalg.eigh(matrix.detach())
+    roots = values.clamp_min(0).sqrt()
+    if not matrix.requires_grad:
+        return from_spectrum(roots, vectors)
+    # Zero, but with the gradient of the first-order change.
+    change = vectors.mT @ (matrix - matrix.detach()) @ vectors / (roots[..., None] + roots[..., None, :])
+    return vectors @ (roots.diag_embed() + change) @ vectors.mT
 
 
 def inverse(matrix: Tensor) -> Tensor:

@@ -1,14 +1,22 @@
-"""Affine maps that carry one Gaussian onto another (Mroueh, Wasserstein Style Transfer, 2020)."""
+"""What a transport is, and the maps between Gaussians (Mroueh, Wasserstein Style Transfer, 2020)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from ..checks import choose
-from .gaussian import RIDGE, Gaussian, abreast, chunk_length, ridged
+from .gaussian import RIDGE, Gaussian, cells_per_row, chunk_length, ridged
 from .linalg import diagonal, identity_like, spectral, sqrtm, trace
+
+
+class Transport(Protocol):
+    """A frozen value that a function has fitted, such as `fit_map` or a rule. It can be kept and applied later."""
+
+    def apply(self, cells: Tensor) -> Tensor:
+        """Where the cells (B, N, C) go."""
 
 
 def monge_matrix(source: Tensor, target: Tensor) -> Tensor:
@@ -44,13 +52,13 @@ class AffineMap:
     start: Tensor
     end: Tensor
 
-    def __call__(self, cells: Tensor) -> Tensor:
+    def apply(self, cells: Tensor) -> Tensor:
         """Move cells (B, N, C), in their own precision."""
         start, end, matrix = (x.to(cells) for x in (self.start[:, None], self.end[:, None], self.matrix.mT))
         moved = cells.new_empty(max(len(cells), len(matrix)), *cells.shape[1:])
         length = chunk_length(moved)
         for piece, out in zip(cells.split(length, 1), moved.split(length, 1), strict=True):
-            count = abreast(piece)
+            count = cells_per_row(piece)
             wide = torch.einsum("ij,bkl->bikjl", torch.eye(count).to(matrix), matrix).flatten(3).flatten(1, 2)
             centred = piece.reshape(len(piece), -1, wide.shape[1]) - start.repeat(1, 1, count)
             centred, wide = centred.expand(len(out), -1, -1), wide.expand(len(out), -1, -1)
@@ -72,5 +80,20 @@ class AffineMap:
         return (self.end - self.start).square().sum(-1) + trace(change @ source.cov @ change.mT)
 
 
+@dataclass(frozen=True)
+class BlendedMap:
+    """Each cell goes to a weighted sum of where several maps take it. `shares` are (1, N, 1), and sum to one."""
+
+    maps: Sequence[Transport]
+    shares: Sequence[Tensor]
+
+    def apply(self, cells: Tensor) -> Tensor:
+        total = torch.zeros_like(cells)
+        for transport, share in zip(self.maps, self.shares, strict=True):
+            total.addcmul_(transport.apply(cells), share.to(cells))
+        return total
+
+
 def fit_map(source: Gaussian, target: Gaussian, method: str = "monge", ridge: float = RIDGE) -> AffineMap:
+    """The map of `method` between Gaussians of C channels, with one ridge on both."""
     return AffineMap(choose(METHODS, method, "method")(*ridged([source, target], ridge)), source.mean, target.mean)

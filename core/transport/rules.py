@@ -1,7 +1,6 @@
 """Rules that give each cell of one cloud a partner in another (Madar, Oren and Avidan, 2026).
 
-A rule is solved once and gives a plan. The plan then carries any values that lie on the same cells:
-the features that it was solved on, or those of a roughness or normal map.
+A rule is solved once and gives a plan. A new rule is a function in `RULES`.
 """
 
 from collections.abc import Callable
@@ -11,15 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .. import runtime
 from .gaussian import measure
-from .maps import fit_map
-from .sinkhorn import Potentials, relative_epsilon, sinkhorn
+from .maps import AffineMap, fit_map
+from .partners import Attention, Lookup, closest
+from .sinkhorn import relative_epsilon, sinkhorn
 
 SOFT_SAMPLES, EXACT_SAMPLES, NEAREST_SAMPLES = 4096, 1024, 8192
-QUERIES_AT_ONCE = 2048
-
-Carry = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -42,59 +38,43 @@ class Cloud:
 
 @dataclass(frozen=True)
 class Plan:
-    partners: Callable[[Tensor, Tensor], Tensor]
-    """From the source's values and the target's, the paper's partner of each source cell."""
-    own: Carry | None = None
-    """The partners that the rule would find in the source itself. They show its bias, which is taken out."""
-    solve: Potentials | None = None
+    """A transport that cancels its rule's bias, so that a cloud is its own partner: x + across(x) - own(x)."""
 
-    def debiased(self, source: Tensor, partners: Tensor) -> Tensor:
-        return partners if self.own is None else source + (partners - self.own(source))
+    across: Lookup | Attention | AffineMap
+    """The paper's partners."""
+    own: Lookup | Attention | None = None
+    """The partners that the rule would find in the source itself."""
 
+    def apply(self, cells: Tensor) -> Tensor:
+        return self.debiased(cells, self.across.apply(cells))
 
-def _lookup(indices: Tensor, own: Tensor | None = None) -> Plan:
-    return Plan(
-        lambda _, target: target[indices.to(target.device)],
-        None if own is None else lambda source: source[own.to(source.device)],
-    )
-
-
-def _in_pieces(queries: Tensor, answer: Carry) -> Tensor:
-    answers = []
-    for piece in queries.split(QUERIES_AT_ONCE):
-        runtime.report()
-        answers.append(answer(piece))
-    return torch.cat(answers)
-
-
-def _closest(queries: Tensor, keys: Tensor) -> Tensor:
-    centre = keys.mean(0)
-    keys = keys - centre
-    half_norms = keys.square().sum(1) / 2
-    return _in_pieces(queries, lambda piece: torch.addmm(half_norms, centre - piece, keys.T).min(1).indices)
+    def debiased(self, cells: Tensor, partners: Tensor) -> Tensor:
+        return partners if self.own is None else cells + (partners - self.own.apply(cells))
 
 
 def positional(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
     places = torch.arange(len(b.cells), dtype=torch.float64).view(1, 1, *b.size)
-    return _lookup(F.interpolate(places, a.size, mode="nearest-exact").flatten().long())
+    return Plan(Lookup(b.cells, F.interpolate(places, a.size, mode="nearest-exact").flatten().long()))
 
 
 def random(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
     order = torch.randperm(max(len(a.cells), len(b.cells)), generator=torch.Generator().manual_seed(seed))
-    return _lookup(order[: len(a.cells)] % len(b.cells))
+    return Plan(Lookup(b.cells, order[: len(a.cells)] % len(b.cells)))
 
 
 def mean(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
-    return Plan(lambda source, target: target.mean(0).expand_as(source))
+    centre = b.cells.mean(0, keepdim=True)
+    return Plan(AffineMap(torch.zeros_like(centre).diag_embed(), centre, centre))
 
 
 def gaussian(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
-    return Plan(lambda source, target: fit_map(measure(source[None]), measure(target[None]))(source[None])[0])
+    return Plan(fit_map(measure(a.cells[None]), measure(b.cells[None])))
 
 
 def nearest(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
     mine, theirs = a.sample(NEAREST_SAMPLES, seed), b.sample(NEAREST_SAMPLES, seed)
-    return _lookup(theirs[_closest(a.cells, b.cells[theirs])], mine[_closest(a.cells, a.cells[mine])])
+    across, own = theirs[closest(a.cells, b.cells[theirs])], mine[closest(a.cells, a.cells[mine])]
+    return Plan(Lookup(b.cells, across), Lookup(a.cells, own))
 
 
 def exact(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
@@ -105,39 +85,31 @@ def exact(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
     mine, theirs = a.sample(count, seed), b.sample(count, seed)
     x, y = a.centred[mine], b.centred[theirs]
     plan = ot.emd([], [], torch.cdist(x.cpu().double(), y.cpu().double()).square().numpy(), numItermax=10**8)
-    stand_ins = _closest(a.centred, x)
+    stand_ins = closest(a.centred, x)
     stand_ins[mine] = torch.arange(count, device=mine.device)
-    return _lookup(theirs[torch.from_numpy(plan.argmax(1)).to(theirs.device)][stand_ins], mine[stand_ins])
+    assigned = theirs[torch.from_numpy(plan.argmax(1)).to(theirs.device)]
+    return Plan(Lookup(b.cells, assigned[stand_ins]), Lookup(a.cells, mine[stand_ins]))
 
 
-def _attention(a: Cloud, b: Cloud, softness: float, seed: int) -> tuple[Carry, Potentials]:
+def _attention(a: Cloud, b: Cloud, softness: float, seed: int) -> Attention:
     """The row-normalised entropic plan on the samples. Its potentials extend it smoothly to every cell of `a`."""
     theirs = b.sample(SOFT_SAMPLES, seed)
     queries, keys = a.centred, b.centred[theirs]
     samples = keys if a is b else queries[a.sample(SOFT_SAMPLES, seed)]
-    solve = sinkhorn(samples, keys, relative_epsilon(samples, keys, softness))
-
-    # The host caches a plan, so it must not hold on to a GPU's memory.
-    queries, keys, solve = queries.cpu(), keys.cpu(), replace(solve, rows=solve.rows.cpu(), columns=solve.columns.cpu())
-
-    def carry(values: Tensor) -> Tensor:
-        k, v, bias = (
-            x.to(values.device)[None, None] for x in (keys, values[theirs.to(values.device)], solve.columns[None])
-        )
-        return _in_pieces(
-            queries.to(values.device),
-            lambda q: F.scaled_dot_product_attention(q[None, None], k, v, bias, scale=1 / solve.temperature)[0, 0],
-        )
-
-    return carry, solve
+    return Attention(b.cells, theirs, queries, keys, sinkhorn(samples, keys, relative_epsilon(samples, keys, softness)))
 
 
 def soft(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
-    across, solve = _attention(a, b, softness, seed)
-    own, _ = _attention(a, a, softness, seed)
-    return Plan(lambda _, target: across(target), own, solve)
+    return Plan(_attention(a, b, softness, seed), _attention(a, a, softness, seed))
 
 
 RULES: dict[str, Callable[[Cloud, Cloud, float, int], Plan]] = {
     rule.__name__: rule for rule in (soft, exact, gaussian, nearest, mean, positional, random)
 }
+
+
+def carried(plan: Plan, rule: str, a: Cloud, b: Cloud) -> Plan:
+    """The plan for other values on the same cells. An affine map knows no places, so its rule is fitted again."""
+    if isinstance(plan.across, AffineMap):
+        return RULES[rule](a, b, 0, 0)
+    return Plan(replace(plan.across, values=b.cells), plan.own and replace(plan.own, values=a.cells))

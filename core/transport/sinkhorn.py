@@ -68,7 +68,5 @@ def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = TOLERANCE)
             torch.addmm(columns, x / temperature, y.T, out=kernel)
             kernel.add_(rows[:, None]).clamp_(SMALLEST_LOG_KERNEL, -SMALLEST_LOG_KERNEL).exp_()
     if error >= tolerance:
-        logger.warning(
-            "Soft matching stopped with a marginal error of %.1e. A higher softness converges sooner.", error
-        )
+        logger.warning("Soft matching stopped with a marginal error of %.1e. More softness converges sooner.", error)
     return Potentials(rows + log_u, columns + v.log(), temperature, steps, error)

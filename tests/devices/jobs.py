@@ -64,7 +64,7 @@ JOBS = {
     "mood board": lambda x, on: core.mix_references([x.night, x.shapes], **on).at(3).cov,
     "style palette": lambda x, on: core.style_palette(x.photo, [x.night, x.photo], 3, **on).sheet,
     "lab grade": lambda x, on: stylize(x.clip, x.night, codec=core.COLOR_SPACES["lab"], **on),
-    "fitted grade": lambda x, on: core.fit_grade(x.clip, x.night, mask=x.mask, **on).affine.matrix,
+    "fitted grade": lambda x, on: core.fit_grade(x.clip, x.night, mask=x.mask, **on).apply(x.photo, x.mask, **on),
     "drift": lambda x, on: core.repair_drift(x.clip * 0.9, x.clip, inpaint_mask=x.mask, overlap=2, **on),
     "morph": lambda x, on: core.interpolate(x.cut_out, x.night, [0, 0.3, 0.7], wrap="both", **on),
     "transition": lambda x, on: core.interpolate(x.photo, x.night, x.mask * 0.8, **on),

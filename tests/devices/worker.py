@@ -17,8 +17,7 @@ def run_job(name, inputs_on_device):
     with Accelerator(), torch.inference_mode():
         given = inputs(DEVICE if inputs_on_device else "cpu")
         before = Accelerator.operations
-        with runtime.using(runtime.on(DEVICE)):
-            result = JOBS[name](given, {})
+        result = JOBS[name](given, {} if inputs_on_device else {"device": DEVICE})
         operations = Accelerator.operations - before
         assert inputs_on_device or result.is_cpu
         return psnr(result.cpu(), expected), operations

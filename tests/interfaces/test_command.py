@@ -9,7 +9,7 @@ from PIL import Image, ImageCms
 from ot_style import core
 from ot_style.cli import main
 from ot_style.core.image_files import read_clip, read_image, write_image
-from ot_style.core.sheets import to_pil
+from ot_style.core.media.sheets import to_pil
 from tests.pictures import left_half, psnr, sample
 
 

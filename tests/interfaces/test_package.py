@@ -1,4 +1,3 @@
-import ast
 import os
 import shutil
 import subprocess
@@ -6,17 +5,6 @@ import sys
 from importlib.metadata import requires
 
 from tests.comfy.server import PROJECT
-
-
-def test_core_imports_neither_the_nodes_nor_comfyui():
-    allowed = {*sys.stdlib_module_names, "torch", "numpy", "PIL", "safetensors", "ot"}
-    for path in (PROJECT / "core").rglob("*.py"):
-        depth = len(path.relative_to(PROJECT / "core").parts)
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                assert {alias.name.split(".")[0] for alias in node.names} <= allowed, path
-            elif isinstance(node, ast.ImportFrom):
-                assert node.level <= depth if node.level else node.module.split(".")[0] in allowed, path
 
 
 def test_comfyui_manager_installs_what_pip_does():

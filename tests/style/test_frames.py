@@ -134,7 +134,7 @@ def test_a_4k_image_ten_times_leaves_no_tensors_behind(painting):
 
 
 def test_a_long_clip_is_fitted_on_frames_where_the_mask_shows(clip, painting, monkeypatch):
-    monkeypatch.setattr("ot_style.core.frames.FIT_PIXELS", 0)
+    monkeypatch.setattr("ot_style.core.motion.sharing.FIT_PIXELS", 0)
     long_clip, masks = clip.repeat(4, 1, 1, 1), torch.zeros(20, 96, 96)
     masks[4] = 1
     result = stylize(long_clip, painting, mask=masks, source_stats="uniform")

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from ot_style import core
 from ot_style.core.codecs.bundled import WEIGHTS, bundled
-from ot_style.core.files import unused_path
+from ot_style.core.files.writing import unused_path
 from tests.pictures import psnr, sample
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "style_v1.safetensors"

@@ -3,7 +3,7 @@ import torch
 
 from ot_style import core
 from ot_style.core import stylize
-from ot_style.core.cascade import ORDERS
+from ot_style.core.choices import ORDERS
 from ot_style.core.transport.maps import METHODS
 from ot_style.core.transport.means import METRICS
 from tests.pictures import exactly, left_half, psnr, sample, seam, sharpness, small_text, style_gap

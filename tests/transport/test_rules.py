@@ -20,7 +20,7 @@ def plan_of(x, y, solve):
 
 
 def partners(rule, a, b, softness=0.05, seed=0):
-    return RULES[rule](a, b, softness, seed).partners(a.cells, b.cells)
+    return RULES[rule](a, b, softness, seed).across.apply(a.cells[None])[0]
 
 
 @given(st.integers(2, 40), st.integers(2, 40), st.sampled_from([0.02, 0.1, 1.0]))
@@ -49,8 +49,8 @@ def test_sinkhorn_keeps_its_mass_where_the_plain_kernel_underflows():
 def test_soft_partners_are_the_plans_barycentres_and_extend_to_unsampled_cells(monkeypatch):
     a, b = cloud(20, 20, 0, 2), cloud(20, 20, 1, 2)
     plan = RULES["soft"](a, b, 0.2, 0)
-    full = plan.partners(a.cells, b.cells)
-    assert_close(full, (400 * plan_of(a.centred, b.centred, plan.solve)).float() @ b.cells, atol=1e-3, rtol=0)
+    full = plan.across.apply(a.cells[None])[0]
+    assert_close(full, (400 * plan_of(a.centred, b.centred, plan.across.solve)).float() @ b.cells, atol=1e-3, rtol=0)
     monkeypatch.setattr(rules, "SOFT_SAMPLES", 300)
     assert (partners("soft", a, b, 0.2) - full).square().mean() < 0.03
 
@@ -82,4 +82,4 @@ def test_a_cloud_is_its_own_partner_even_when_sampled(rule, monkeypatch):
         monkeypatch.setattr(rules, name, 50)
     a = cloud(12, 12, 0)
     plan = RULES[rule](a, a, 0.1, 0)
-    assert_close(plan.debiased(a.cells, plan.partners(a.cells, a.cells)), a.cells, atol=1e-4, rtol=0)
+    assert_close(plan.apply(a.cells[None])[0], a.cells, atol=1e-4, rtol=0)

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from . import runtime
-from .checks import within
-from .codecs.codec import Codec
-from .features import codec_for
-from .picture import Picture
+from .. import runtime
+from ..checks import within
+from ..codecs import Codec, codec_for
+from ..engine import batched, mix
+from ..media import Palette, Picture, contact_sheet, weight_grid
+from ..runtime import Device, Progress
 from .references import Reference, measured
-from .runtime import Progress
-from .sheets import Palette, contact_sheet, weight_grid
-from .style import batched, mix
 from .stylize import stylize
 
 
@@ -25,14 +23,18 @@ def style_palette(
     strength: float = 1.0,
     metric: str = "bures",
     codec: Codec | None = None,
-    device: torch.device | str | None = None,
+    device: Device = None,
     progress: Progress | None = None,
 ) -> Palette:
-    """Everything is encoded once. A corner is a style, or the content itself."""
+    """The content (1, H, W, C) under a line, triangle or square of mixes, with `steps` cells along a side.
+
+    Each of the 2 to 4 corners is a style, a picture (1, H, W, C), or the content itself.
+    """
     picture, grid = Picture.of(content, "content"), weight_grid(len(corners), steps)
     codec = codec_for(picture, codec, "content")
     within(strength, "strength", 0, 1)
     is_styled = torch.tensor([not (isinstance(c, Tensor) and torch.equal(c, content)) for c in corners])
+    strengths = grid.weights[:, is_styled].any(1).double() * strength
 
     def job() -> Palette:
         with runtime.share(0, 0.1):
@@ -43,9 +45,7 @@ def style_palette(
             # Cell by cell, so that corners and edges get their closed forms.
             mixes = batched([mix(styles, weights, metric) for weights in grid.weights])
         with runtime.share(0.1, 1):
-            images = stylize(
-                content, mixes, strength=grid.weights[:, is_styled].any(1).double() * strength, codec=codec
-            )
+            images = stylize(content, mixes, strength=strengths, codec=codec)
         return Palette(images, contact_sheet(images, grid), grid.weights)
 
     return runtime.run(job, content, device, progress)

@@ -8,8 +8,8 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from .checks import within
-from .grids import resized, scaled
+from ..checks import within
+from .resampling import resized, scaled
 
 LARGEST_CELL, NARROWEST_CELL, GAP = 512, 160, 6
 PAPER, INK = (24, 24, 24), (235, 235, 235)
@@ -55,11 +55,9 @@ def contact_sheet(images: Tensor, grid: Grid) -> Tensor:
     rows, columns = (max(axis) + 1 for axis in zip(*grid.places, strict=True))
     sheet = Image.new("RGB", (int(columns * pitch_x) + GAP, int(rows * pitch_y) + GAP), PAPER)
     pen = ImageDraw.Draw(sheet)
-    for index, (image, weights, (row, column)) in enumerate(
-        zip(images, grid.weights.tolist(), grid.places, strict=True)
-    ):
+    for index, (weights, (row, column)) in enumerate(zip(grid.weights.tolist(), grid.places, strict=True)):
         left, top = GAP + int(column * pitch_x), GAP + row * pitch_y
-        cell = to_pil(resized(image[None].permute(0, 3, 1, 2), (height, width))[0].permute(1, 2, 0))
+        cell = to_pil(resized(images[[index]].permute(0, 3, 1, 2), (height, width))[0].permute(1, 2, 0))
         sheet.paste(cell, (left, top), cell if cell.mode == "RGBA" else None)
         shares = " ".join(f"{ascii_uppercase[i]} {100 * weight:.0f}" for i, weight in enumerate(weights) if weight)
         pen.text((left, top + height + 2), f"{index}:  {shares}", INK, font)
@@ -68,6 +66,8 @@ def contact_sheet(images: Tensor, grid: Grid) -> Tensor:
 
 @dataclass(frozen=True)
 class Palette:
+    """A grid of mixes: its `images` (cells, H, W, C), and one labelled `sheet` (1, H, W, 3) of them all."""
+
     images: Tensor
     sheet: Tensor
     weights: Tensor

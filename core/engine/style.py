@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from . import runtime
-from .checks import Weights, batch_size, mixing_weights, one_of
-from .transport.gaussian import Gaussian, concatenate, w2_squared
-from .transport.means import METRICS, frechet_mean
+from .. import runtime
+from ..checks import Weights, batch_size, mixing_weights, one_of
+from ..transport import METRICS, Gaussian, concatenate, frechet_mean, w2_squared
 
 
 @dataclass(frozen=True)
 class Style:
+    """A batch of B styles: for each level of the codec named, a mean (B, C) and a covariance (B, C, C)."""
+
     codec: str
     gaussians: Mapping[int, Gaussian]
 
@@ -51,28 +52,30 @@ def check_same_codec(style: str, other: str, other_name: str) -> None:
 
 
 def mix(styles: Sequence[Style], weights: Weights | None = None, metric: str = "bures") -> Style:
-    """The Fréchet mean at each level that all the styles have. A weight may be a list, with a value for each frame."""
+    """The Fréchet mean at each level that all the styles have (Mroueh, Wasserstein Style Transfer, 2020).
+
+    There is a weight for each style. One that is a list of B numbers gives a batch of B mixes.
+    """
     one_of(list(METRICS), metric, "metric")
     table = mixing_weights(weights, len(styles))
-    batch_size({"the weights": len(table)} | {f"style {i + 1}": len(style) for i, style in enumerate(styles)})
+    batch_size({"the weights": table} | {f"style {i + 1}": style for i, style in enumerate(styles)})
     codec = max((style.codec for style in styles), key=len)
     for style in styles:
         check_same_codec(style.codec, codec, "another style in the mix")
-    gaussians = {}
-    for level in sorted(set.intersection(*(set(style.gaussians) for style in styles))):
-        runtime.report()
-        gaussians[level] = frechet_mean([style.at(level) for style in styles], table, metric)
-    if not gaussians:
+    levels = sorted(set.intersection(*(set(style.gaussians) for style in styles)))
+    if not levels:
         raise ValueError("The styles have no level in common. Measure them straight from Encode.")
-    return Style(codec, gaussians)
+    means = runtime.each(lambda i: frechet_mean([style.at(levels[i]) for style in styles], table, metric), len(levels))
+    return Style(codec, dict(zip(levels, means, strict=True)))
 
 
 def distance(a: Style, b: Style) -> dict[int, Tensor]:
-    """The W2 distance at each level that both styles have, for each item of their batch."""
+    """The W2 distance at each level that both styles have: a tensor (B,), with a value for each item of their batch."""
     check_same_codec(a.codec, b.codec, "the other style")
-    batch_size({"the first style": len(a), "the second style": len(b)})
+    batch_size({"the first style": a, "the second style": b})
     return {level: w2_squared(a.at(level), b.at(level)).sqrt() for level in sorted({*a.gaussians} & {*b.gaussians})}
 
 
 def total_distance(by_level: Mapping[int, Tensor]) -> Tensor:
+    """The distances (B,) that `distance` gives for each level, as one (B,) over all levels."""
     return torch.linalg.vector_norm(torch.stack(list(by_level.values())), dim=0)

@@ -8,16 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from . import runtime
-from .checks import within
-from .codecs.codec import Codec
-from .codecs.latents import AutoencoderCodec
-from .codecs.stage import Wrap, window
+from .. import runtime
+from ..checks import within
+from ..codecs import AutoencoderCodec, Codec
+from ..media import Size, cells_of, per_item, resize_mask, size_of, window
+from ..transport import Gaussian, fit_map, trace
+from .canvas import Canvas
 from .features import gaussian_of
-from .grids import Size, averaged, cells_of, per_item, size_of
-from .transport.gaussian import Gaussian
-from .transport.linalg import trace
-from .transport.maps import fit_map
 
 # Gradients hold every layer of the whole picture at once: about 400 bytes a pixel in the bundled codec.
 MAX_REFINE_PIXELS = 4096**2
@@ -37,63 +34,52 @@ def check_refinable(steps: int, size: Size, codec: Codec) -> None:
     if steps and isinstance(codec, AutoencoderCodec):
         raise ValueError("Refining needs gradients, which a VAE codec does not give. Set refine to 0.")
     if steps and size[0] * size[1] > MAX_REFINE_PIXELS:
-        raise ValueError(
-            f"Refining is limited to {MAX_REFINE_PIXELS // 10**6} megapixels. Scale down or set refine to 0."
-        )
+        raise ValueError(f"Refining takes up to {MAX_REFINE_PIXELS // 10**6} megapixels. Scale down or set it to 0.")
 
 
 @dataclass(frozen=True)
-class Goal:
-    codec: Codec
+class RefineLoss:
+    canvas: Canvas
     targets: Mapping[int, Gaussian]
     layout: Tensor
     """Pixels whose arrangement is to be kept. W2 alone does not care where things are."""
     weights: Tensor | None
-    wrap: Wrap
 
     def _shifted(self, x: Tensor, shift: Shift) -> Tensor:
         rows, columns = (range(-(by % side), side - by % side) for by, side in zip(shift, size_of(x), strict=True))
-        return window(x, rows, columns, self.wrap)
+        return window(x, rows, columns, self.canvas.wrap)
 
-    def _features(self, pixels: Tensor, shift: Shift) -> list[Tensor]:
-        maps = [self._shifted(pixels, shift)]
-        for level in range(1, max(self.targets) + 1):
-            maps.append(self.codec.up(maps[-1], level, self.wrap))
-        return maps
-
-    def loss(self, pixels: Tensor, shift: Shift) -> Tensor:
+    def __call__(self, pixels: Tensor, shift: Shift) -> Tensor:
         """A sum with the gradient of W2 at each level, which is x - T(x) with the Monge map T held fixed."""
         with torch.no_grad():
-            layout = self._features(self.layout, shift)[-1]
-        maps, top = self._features(pixels, shift), max(self.targets)
-        weights = None if self.weights is None else self._shifted(averaged(self.weights, size_of(pixels)), shift)
+            layout = self.canvas.maps(self._shifted(self.layout, shift))[-1]
+        maps, top = self.canvas.maps(self._shifted(pixels, shift)), self.canvas.level
+        weights = None if self.weights is None else self._shifted(resize_mask(self.weights, size_of(pixels)), shift)
         terms = [(cells_of(maps[k]) * self._gradient(maps[k].detach(), k, weights)).sum().float() for k in self.targets]
-        made, wanted = (
-            cells - cells.mean(1, keepdim=True) for cells in (cells_of(x).float() for x in (maps[top], layout))
-        )
-        likeness = F.cosine_similarity(made, wanted, 2, eps=1e-3).sum()
+        made, wanted = (cells_of(x).float() for x in (maps[top], layout))
+        likeness = F.cosine_similarity(made - made.mean(1, True), wanted - wanted.mean(1, True), 2, eps=1e-3).sum()
         return torch.stack(terms).sum() - LAYOUT_WEIGHT * self._area(top) * likeness
 
     def _area(self, level: int) -> float:
         """Of one cell. Adam ignores the common scale, and this one keeps gradients within half precision's range."""
-        return (self.codec.stride(level) / self.codec.stride(max(self.targets))) ** 2 * 4
+        return (self.canvas.codec.stride(level) / self.canvas.codec.stride(self.canvas.level)) ** 2 * 4
 
     @torch.no_grad()
     def _gradient(self, x: Tensor, level: int, weights: Tensor | None) -> Tensor:
         source, target, cells = gaussian_of(x, weights), self.targets[level], cells_of(x)
-        affine = fit_map(source, target, ridge=self.codec.ridge(level))
+        affine = fit_map(source, target, ridge=self.canvas.codec.ridge(level))
         spread = trace(target.cov) + trace(source.cov) + 1e-3
         weight = COLOR_WEIGHT if level == 1 else 1
         scale = weight * self._area(level) / (spread * (affine.cost(source) + 1e-3 * spread)).sqrt()
-        gradient = (cells - affine(cells)) * scale.to(cells).view(-1, 1, 1)
-        return gradient if weights is None else gradient * cells_of(averaged(weights, size_of(x))).to(cells)
+        gradient = (cells - affine.apply(cells)) * scale.to(cells).view(-1, 1, 1)
+        return gradient if weights is None else gradient * cells_of(resize_mask(weights, size_of(x))).to(cells)
 
 
-def refined(pixels: Tensor, goal: Goal, steps: int, change: Tensor, is_image: bool) -> Tensor:
+def refined(pixels: Tensor, loss: RefineLoss, steps: int, change: Tensor) -> Tensor:
     """`change` scales the steps of each frame, so that a frame that was barely styled is barely refined."""
-    if max(goal.targets) == 1 and goal.codec.plain_first_level:
+    if loss.canvas.level == 1 and loss.canvas.codec.plain_first_level:
         return pixels  # The Monge map has matched the colours exactly.
-    chooser = random.Random(0)
+    chooser, is_image = random.Random(0), not loss.canvas.codec.reads_latents
     with torch.inference_mode(False), torch.enable_grad():
         start, reach = pixels.clone(), per_item(change, pixels).clone()
         reach = reach if is_image else reach * 4 * start.std()
@@ -103,7 +89,7 @@ def refined(pixels: Tensor, goal: Goal, steps: int, change: Tensor, is_image: bo
         optimiser = torch.optim.Adam(corrections, RATE, betas=(0.8, 0.95))
 
         def current() -> Tensor:
-            return start + reach * sum(averaged(c, size_of(start)) for c in corrections)
+            return start + reach * sum(resize_mask(c, size_of(start)) for c in corrections)
 
         for step in range(steps):
             with runtime.part(step, steps):
@@ -114,7 +100,7 @@ def refined(pixels: Tensor, goal: Goal, steps: int, change: Tensor, is_image: bo
                     if step % PREVIEW_EVERY == 0:
                         runtime.report(x.detach().permute(0, 2, 3, 1))
                 optimiser.zero_grad()
-                goal.loss(x, (chooser.randrange(JITTER), chooser.randrange(JITTER))).backward()
+                loss(x, (chooser.randrange(JITTER), chooser.randrange(JITTER))).backward()
                 optimiser.step()
                 if is_image:
                     with torch.no_grad():

@@ -1,15 +1,13 @@
-"""One level of style transfer. Fitting is apart from applying, so that one fit can serve many frames."""
+"""How the features of one level move. Fitting is apart from applying, so that one fit can serve many frames."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
+from ..media import Subject, cells_of, map_of, resize_mask, size_of
+from ..transport import Gaussian, Transport, fit_map, trace
 from .features import Features, gaussian_of
-from .grids import averaged, cells_of, map_of, size_of
-from .transport.gaussian import Gaussian
-from .transport.linalg import trace
-from .transport.maps import AffineMap, fit_map
 
 # Distances moved, relative to the clouds' own spread. Up to the first is rounding; at the second the look is new.
 STILL, FAR = 0.02, 0.25
@@ -19,10 +17,11 @@ FULL_MASK = 0.05
 
 @dataclass(frozen=True)
 class Move:
-    affine: AffineMap
-    target: Gaussian
-    keep: Tensor
-    contrast: Tensor
+    transport: Transport
+    keep: Tensor = field(default_factory=lambda: torch.zeros(1, dtype=torch.float64))
+    """For each group of frames, how much of the picture's own detail still suits the moved features."""
+    target: Gaussian | None = None
+    contrast: Tensor | None = None
 
 
 def novelty(cost: Tensor, a: Gaussian, b: Gaussian) -> Tensor:
@@ -38,19 +37,14 @@ def contrast_for(variance: Tensor, flat: Tensor | float) -> Tensor:
 
 
 def fit_move(
-    features: Features,
-    style: Gaussian,
-    strength: Tensor,
-    method: str,
-    weights: Tensor | None,
-    groups: int | None,
-    origin: Gaussian | None = None,
+    features: Features, subject: Subject, style: Gaussian, strength: Tensor, method: str, origin: Gaussian | None = None
 ) -> Move:
     """Aim at the point `strength` of the way from the picture's original Gaussian to the style's.
 
     Going that share of the way from where the levels above have left the features would compound:
     a half at each of four levels is 94%.
     """
+    weights, groups = subject.weights, subject.groups
     ridge, source = features.codec.ridge(features.level), gaussian_of(features.map, weights, groups)
     contrast = features.contrast
     if contrast is None:
@@ -67,13 +61,13 @@ def fit_move(
         target = Gaussian(partway.mean, target.cov.where(strength[:, None, None] == 1, partway.cov))
         if origin is not source:
             affine = fit_map(source, target, method, ridge)
-    return Move(affine, target, 1 - strength.minimum(novelty(affine.cost(source), source, target)), contrast)
+    return Move(affine, 1 - strength.minimum(novelty(affine.cost(source), source, target)), target, contrast)
 
 
 def apply_move(features: Features, move: Move, mask: Tensor | None = None) -> Features:
     x = features.map
     groups = len(move.keep) if len(x) % len(move.keep) == 0 else 1
-    moved = map_of(move.affine(cells_of(x, groups)), x)
+    moved = map_of(move.transport.apply(cells_of(x, groups)), x)
     if mask is not None:
-        moved = torch.lerp(x, moved, (averaged(mask, size_of(x)) / FULL_MASK).clamp_max(1).to(x))
+        moved = torch.lerp(x, moved, (resize_mask(mask, size_of(x)) / FULL_MASK).clamp_max(1).to(x))
     return replace(features, map=moved, keep=features.keep.minimum(move.keep), contrast=move.contrast)

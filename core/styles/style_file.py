@@ -4,27 +4,27 @@ from pathlib import Path
 
 from safetensors.torch import save
 
-from .codecs.weights_file import read_tensors
-from .files import written
-from .style import Style
-from .transport.gaussian import Gaussian
+from ..codecs import DEEPEST_LEVEL
+from ..engine import Style
+from ..files.tensors import read_tensors
+from ..files.writing import written
+from ..transport import Gaussian
 
-FORMAT, VERSION, SUFFIX = "ot-style", 1, ".safetensors"
+FORMAT, VERSION, STYLE_SUFFIX = "ot-style", 1, ".safetensors"
 
 
 def save_style(style: Style, path: Path | str) -> None:
     """Write the style atomically. An existing file is never replaced."""
-    if Path(path).suffix != SUFFIX:
-        raise ValueError(f"A style file's name must end in {SUFFIX}, unlike {path}.")
-    tensors = {}
-    for level, gaussian in style.gaussians.items():
-        tensors[f"level{level}.mean"] = gaussian.mean.contiguous().clone()
-        tensors[f"level{level}.cov"] = gaussian.cov.contiguous().clone()
+    if Path(path).suffix != STYLE_SUFFIX:
+        raise ValueError(f"A style file's name must end in {STYLE_SUFFIX}, unlike {path}.")
+    parts = ((f"level{level}.{part}", x) for level, g in style.gaussians.items() for part, x in vars(g).items())
+    tensors = {name: x.contiguous().clone() for name, x in parts}
     with written(Path(path)) as scratch:
         scratch.write_bytes(save(tensors, {"format": FORMAT, "version": str(VERSION), "codec": style.codec}))
 
 
 def load_style(path: Path | str) -> Style:
+    """The batch of styles that `save_style` wrote, from this release or an earlier one."""
     fix = "Use a file written by Save Style or by `ot-style measure`."
     tensors, metadata = read_tensors(Path(path), fix)
     if metadata.get("format") != FORMAT or "codec" not in metadata:
@@ -35,7 +35,7 @@ def load_style(path: Path | str) -> Style:
             "Update comfyui-ot-style."
         )
     gaussians = {}
-    for level in range(1, 6):
+    for level in range(1, DEEPEST_LEVEL + 1):
         mean, cov = tensors.pop(f"level{level}.mean", None), tensors.pop(f"level{level}.cov", None)
         if mean is None and cov is None:
             continue

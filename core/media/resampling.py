@@ -1,38 +1,23 @@
-"""Changes of layout and size for BCHW maps."""
+"""Changes of size for BCHW maps and masks."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .codecs.stage import NO_WRAP, Wrap, window
-
-Size = tuple[int, int]
+from .grids import NO_WRAP, Size, Wrap, size_of, window
 
 
-def size_of(x: Tensor) -> Size:
-    return x.shape[2], x.shape[3]
-
-
-def cells_of(x: Tensor, groups: int | None = None) -> Tensor:
-    """The map as clouds (groups, N, C): one for each frame, or one for each equal run of frames."""
-    return x.permute(0, 2, 3, 1).reshape(groups or len(x), -1, x.shape[1])
-
-
-def map_of(cells: Tensor, like: Tensor) -> Tensor:
-    return cells.reshape(-1, *size_of(like), cells.shape[-1]).permute(0, 3, 1, 2)
-
-
-def per_item(numbers: Tensor, like: Tensor) -> Tensor:
-    """Numbers for each group of frames, shaped to multiply a map."""
-    return numbers.repeat_interleave(max(1, len(like) // len(numbers))).to(like).view(-1, 1, 1, 1)
-
-
-def averaged(mask: Tensor, size: Size) -> Tensor:
-    """The mean of a mask over each cell of a grid."""
+def resize_mask(mask: Tensor, size: Size) -> Tensor:
+    """Bilinear resampling, which never overshoots. Shrinking gives the mean over each cell."""
     if size_of(mask) == size:
         return mask
     coarser = size[0] <= mask.shape[2] and size[1] <= mask.shape[3]
     return F.interpolate(mask, size, mode="bilinear", antialias=coarser)
+
+
+def on_grid(share: Tensor, like: Tensor) -> Tensor:
+    """A mask (B, 1, h, w), which may be a single cell, ready to multiply a map."""
+    return (share if size_of(share) == (1, 1) else resize_mask(share, size_of(like))).to(like)
 
 
 def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
@@ -71,6 +56,6 @@ def filled(x: Tensor, visible: Tensor) -> Tensor:
     if max(size_of(x)) == 1 or visible.min() > 0:
         return x
     half = ((x.shape[2] + 1) // 2, (x.shape[3] + 1) // 2)
-    cover = averaged(visible, half)
-    coarse = filled(averaged(x * visible, half) / cover.clamp_min(1e-30), cover)
-    return x.where(visible > 0, averaged(coarse, size_of(x)))
+    cover = resize_mask(visible, half)
+    coarse = filled(resize_mask(x * visible, half) / cover.clamp_min(1e-30), cover)
+    return x.where(visible > 0, resize_mask(coarse, size_of(x)))

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from . import runtime
-from .checks import pick
-from .codecs.stage import Wrap
-from .grids import Size, averaged, filled, resized, size_of
+from .. import runtime
+from ..checks import pick
+from .grids import Size, Wrap, size_of
+from .resampling import filled, resized
 
 Latent = dict[str, Any]
 Source = Tensor | Latent
@@ -21,9 +21,7 @@ MAX_PIXELS = 2**27
 
 def check_size(height: int, width: int, name: str) -> None:
     if height * width > MAX_PIXELS:
-        raise ValueError(
-            f"{name} is {width} x {height}, above the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down first."
-        )
+        raise ValueError(f"{name} is {width} x {height}. Shrink it to the limit of {MAX_PIXELS // 10**6} megapixels.")
 
 
 def _finite_range(x: Tensor, name: str) -> tuple[float, float]:
@@ -67,13 +65,9 @@ class Picture:
     def _of_latent(cls, latent: Latent, name: str) -> "Picture":
         samples = latent.get("samples")
         if not isinstance(samples, Tensor) or samples.is_nested:
-            raise ValueError(
-                f"{name} is a nested latent, such as video with audio. Separate it and use the video part."
-            )
+            raise ValueError(f"{name} is a nested latent, such as video with audio. Separate it and use the video.")
         if samples.ndim not in (4, 5) or latent.get("type") == "audio":
-            raise ValueError(
-                f"{name} is an audio or other latent of shape {tuple(samples.shape)}. Use an image or video."
-            )
+            raise ValueError(f"{name} is an audio or other latent of shape {tuple(samples.shape)}. Use a picture's.")
         _finite_range(samples, name)
         # Some image models keep a time axis of length one. Their items are pictures, not clips.
         if samples.ndim == 4 or samples.shape[2] == 1:
@@ -123,7 +117,7 @@ class Picture:
         made = made.to(self.frames)
         return made if alpha is None else torch.cat([made, self.frames[:, 3:].expand(len(made), -1, -1, -1)], 1)
 
-    def returned(self, frames: Tensor) -> Any:
+    def returned(self, frames: Tensor) -> Source:
         """The frames in the layout that this picture came in."""
         if self.latent is None:
             return frames.permute(0, 2, 3, 1).contiguous()
@@ -149,13 +143,3 @@ class Picture:
         shape = (len(self) // self.clips, *size_of(mask))
         timed = torch.nn.functional.adaptive_avg_pool3d(mask.float().transpose(0, 1), shape).transpose(0, 1)
         return timed.repeat(self.clips, 1, 1, 1)
-
-    def fitted_mask(self, mask: Tensor | None) -> Tensor | None:
-        if mask is None:
-            return None
-        return averaged(mask.to(runtime.current().storage, torch.float32), self.size).clamp(0, 1)
-
-    def weights(self, mask: Tensor | None) -> Tensor | None:
-        """How much each pixel counts when measuring: its mask times its alpha."""
-        mask, alpha = self.fitted_mask(mask), self.alpha
-        return mask if alpha is None else alpha if mask is None else mask * alpha

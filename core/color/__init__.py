@@ -1,0 +1,1 @@
+"""Changes of colour alone: grades, LUTs and drift repair."""

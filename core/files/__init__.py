@@ -1,0 +1,1 @@
+"""Reading tensors and writing files safely."""

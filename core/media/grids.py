@@ -1,0 +1,43 @@
+"""Sizes, windows and layouts of BCHW maps."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+Size = tuple[int, int]
+Wrap = tuple[bool, bool]
+"""Whether the picture wraps around in y, and in x."""
+NO_WRAP = (False, False)
+WRAPS = {"none": NO_WRAP, "x": (False, True), "y": (True, False), "both": (True, True)}
+
+
+def window(x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
+    """That part of a BCHW map. Beyond its border the edge is repeated, or the map wraps around."""
+    missing: list[int] = []
+    for axis, wanted, wraps in zip((2, 3), (rows, columns), wrap, strict=True):
+        before, after = max(-wanted.start, 0), max(wanted.stop - x.shape[axis], 0)
+        if wraps and (before or after):
+            around = torch.arange(wanted.start, wanted.stop, device=x.device) % x.shape[axis]
+            x, before, after = x.permute(0, 2, 3, 1).index_select(axis - 1, around).permute(0, 3, 1, 2), 0, 0
+        else:
+            x = x.narrow(axis, wanted.start + before, len(wanted) - before - after)
+        missing = [before, after, *missing]
+    return F.pad(x, missing, "replicate") if any(missing) else x
+
+
+def size_of(x: Tensor) -> Size:
+    return x.shape[2], x.shape[3]
+
+
+def cells_of(x: Tensor, groups: int | None = None) -> Tensor:
+    """The map as clouds (groups, N, C): one for each frame, or one for each equal run of frames."""
+    return x.permute(0, 2, 3, 1).reshape(groups or len(x), -1, x.shape[1])
+
+
+def map_of(cells: Tensor, like: Tensor) -> Tensor:
+    return cells.reshape(-1, *size_of(like), cells.shape[-1]).permute(0, 3, 1, 2)
+
+
+def per_item(numbers: Tensor, like: Tensor) -> Tensor:
+    """Numbers for each group of frames, shaped to multiply a map."""
+    return numbers.repeat_interleave(max(1, len(like) // len(numbers))).to(like).view(-1, 1, 1, 1)

@@ -1,0 +1,1 @@
+"""Style transfer: measuring styles, and painting with them."""

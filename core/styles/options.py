@@ -1,0 +1,59 @@
+"""How to paint, apart from what and in which style."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..checks import choose, one_of, within
+from ..codecs import Codec
+from ..engine import Canvas
+from ..media import NO_WRAP, Size, Wrap, scaled
+from ..transport import METHODS
+
+# Each order splits the levels, given from the top down, into passes. A pass starts by encoding the picture so far.
+ORDERS: dict[str, Callable[[list[int]], list[list[int]]]] = {
+    "single_pass": lambda levels: [levels],
+    "coarse_to_fine": lambda levels: [[level] for level in levels],
+    "fine_to_coarse": lambda levels: [[level] for level in reversed(levels)],
+}
+SMALLEST_BRUSH, LARGEST_BRUSH = 0.25, 16
+# After painting with a large brush, these levels are painted again at full size to make the strokes crisp.
+GRAIN_LEVEL = 2
+
+
+@dataclass(frozen=True)
+class PaintOptions:
+    """Checked once, and then read wherever they are needed. `stylize` describes them."""
+
+    codec: Codec
+    top_level: int = 1
+    bottom_level: int = 1
+    order: str = "single_pass"
+    method: str = "monge"
+    brush_size: float = 1.0
+    level_strengths: tuple[float, ...] = ()
+    wrap: Wrap = NO_WRAP
+    refine: int = 0
+    keep_colors: bool = False
+
+    def __post_init__(self) -> None:
+        within(self.bottom_level, "bottom_level", 1, self.top_level)
+        within(self.brush_size, "brush_size", SMALLEST_BRUSH, LARGEST_BRUSH)
+        one_of(METHODS, self.method, "method")
+        choose(ORDERS, self.order, "order")
+
+    def strength_at(self, level: int) -> float:
+        if level == 1 and self.keep_colors and self.codec.plain_first_level:
+            return 0.0
+        return self.level_strengths[level - 1] if level <= len(self.level_strengths) else 1.0
+
+    def canvas(self, size: Size, level: int) -> Canvas:
+        """A smaller canvas makes for larger strokes."""
+        return Canvas(self.codec, level, scaled(size, 1 / self.brush_size) if self.top_level > 1 else size, self.wrap)
+
+    def passes(self, size: Size) -> list[tuple[Canvas, int]]:
+        """The canvas of each pass over a picture of `size`, and the finest level that the pass moves."""
+        levels = list(range(self.top_level, self.bottom_level - 1, -1))
+        passes = [(self.canvas(size, group[0]), group[-1]) for group in ORDERS[self.order](levels)]
+        if self.brush_size > 1 and self.top_level >= GRAIN_LEVEL >= self.bottom_level:
+            passes.append((Canvas(self.codec, GRAIN_LEVEL, size, self.wrap), self.bottom_level))
+        return passes

@@ -1,0 +1,165 @@
+"""Style transfer from start to finish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from .. import runtime
+from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, schedule
+from ..codecs import Codec, codec_for
+from ..engine import Features, Style, batched, check_refinable, mix
+from ..media import WRAPS, Picture, Source, SourceT, Subject, resize_mask
+from ..motion import Sharing, chunks
+from ..runtime import Device, Progress
+from .composition import compose
+from .layers import Layer
+from .options import PaintOptions
+from .references import Reference, References, measured
+
+
+@dataclass(frozen=True)
+class Region:
+    """A part of the content with a style of its own. The mask is (B, H, W), and white selects."""
+
+    style: Reference
+    mask: Tensor
+    strength: Schedule = 1.0
+
+
+def stylize(
+    content: SourceT,
+    styles: References | Sequence[Region],
+    *,
+    weights: Weights | None = None,
+    strength: Schedule = 1.0,
+    mask: Tensor | None = None,
+    refine: int = 0,
+    brush_size: float = 1.0,
+    keep_colors: bool = False,
+    color_style: Reference | None = None,
+    photographic: bool = False,
+    style_mask: Tensor | None = None,
+    content_weight: Schedule = 0.0,
+    metric: str = "bures",
+    method: str = "monge",
+    top_level: int | None = None,
+    bottom_level: int = 1,
+    level_strengths: Sequence[float] = (),
+    order: str = "single_pass",
+    source_stats: str | None = None,
+    target_index: int = 0,
+    fit_on: Source | None = None,
+    fit_mask: Tensor | None = None,
+    wrap: str = "none",
+    codec: Codec | None = None,
+    device: Device = None,
+    progress: Progress | None = None,
+) -> SourceT:
+    """Paint `content` in a style or a mix of styles. The result has the content's size, type and device.
+
+    Images are (B, H, W, C) in [0, 1], masks are (B, H, W), and latents are ComfyUI's dicts. A `Schedule` is one
+    number, or one for each frame.
+
+    Args:
+        styles: A picture or a `Style`, a list of them to mix, or a list of regions.
+        weights: One for each style. They are equal by default.
+        strength: 0 returns the content, and 1 is the full effect.
+        mask: Where to paint. Other pixels are unchanged.
+        refine: Gradient steps after the fast result.
+        brush_size: From 0.25 to 16.
+        keep_colors: Take only the strokes from the style.
+        color_style: Take the colours from this one.
+        photographic: Change colour and tone without painting.
+        style_mask: Where to measure the style pictures.
+        content_weight: Mixes the content in as one more style.
+        metric: "bures", "fisher_rao", "arithmetic" or "harmonic": how styles are averaged.
+        method: "monge", "wct" or "adain": the map at each level.
+        top_level: The coarsest level, from 1 to 5. By default it is 4.
+        bottom_level: The finest level that is moved.
+        level_strengths: Factors of `strength`, from level 1 up.
+        order: "single_pass", or the paper's loops, "coarse_to_fine" and "fine_to_coarse".
+        source_stats: "per_frame", "uniform" or "target_frame": the frames that maps are fitted on.
+        target_index: The frame for "target_frame".
+        fit_on: Other frames to fit the maps on.
+        fit_mask: Fit the maps on this part, and apply them everywhere.
+        wrap: "none", "x", "y" or "both": the edges along which a tile stays tileable.
+        codec: By default the bundled one for images, and neighbourhoods of cells for latents.
+    """
+    picture = Picture.of(content, "content")
+    codec = codec_for(picture, codec, "content")
+    if keep_colors and (photographic or color_style is not None):
+        raise ValueError("keep_colors leaves nothing for photographic or color_style to change. Use one of them.")
+    top, wraps = min(codec.top(top_level, "top_level"), 1 if photographic else codec.depth), choose(WRAPS, wrap, "wrap")
+    by_level = tuple(schedule(level_strengths, "level_strengths").tolist() if len(level_strengths) else ())
+    options = PaintOptions(codec, top, bottom_level, order, method, brush_size, by_level, wraps, refine, keep_colors)
+    check_refinable(refine, picture.size, codec)
+    subject, strengths = Subject(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
+    subject, sharing = _with_fit(subject, Sharing(source_stats, target_index), fit_on, fit_mask, codec)
+    given = list(styles) if isinstance(styles, Sequence) else [styles]
+    regions = [item for item in given if isinstance(item, Region)]
+    if regions and (len(regions) < len(given) or weights is not None):
+        raise ValueError("Regions are not mixed by weight. Give only regions, each with its own style and strength.")
+
+    def style_of(references: Sequence[Reference], weights: Weights | None) -> Style:
+        names = ["style"] if len(references) == 1 else [f"style {i + 1}" for i in range(len(references))]
+        found = [measured(r, codec, top, n, style_mask, picture.size) for r, n in zip(references, names, strict=True)]
+        if not schedule(content_weight, "content_weight", torch.inf).any():
+            return mix(found, weights, metric)
+        if weights is not None:
+            mixing_weights([1.0] * len(weights), len(found))
+        own = _own_style(subject, sharing, options)
+        return mix([*found, own], [*([1.0] * len(found) if weights is None else weights), content_weight], metric)
+
+    def job() -> SourceT:
+        with runtime.share(0, 0.1):
+            if regions:
+                layers = [_region_layer(r, style_of([r.style], None), subject, strengths) for r in regions]
+            else:
+                layers = [Layer(subject, style_of([g for g in given if not isinstance(g, Region)], weights), strengths)]
+            colors = None if color_style is None else measured(color_style, codec, 1, "color_style")
+        with runtime.share(0.1, 1):
+            return cast(SourceT, picture.returned(compose(layers, sharing, options, colors)))
+
+    return runtime.run(job, picture.frames, device, progress)
+
+
+def _with_fit(
+    subject: Subject, sharing: Sharing, fit_on: Source | None, fit_mask: Tensor | None, codec: Codec
+) -> tuple[Subject, Sharing]:
+    """`fit_mask` lies on the frames of `fit_on` if there are any, and otherwise on the content."""
+    fitted = subject.picture if fit_on is None else Picture.of(fit_on, "fit_on")
+    codec_for(fitted, codec, "fit_on")
+    is_shared, mask = sharing.frames(subject) or fit_on is not None, fitted.checked_mask(fit_mask, "fit_mask")
+    if mask is not None:
+        if len(mask) not in (1, len(fitted)):
+            raise ValueError(f"fit_mask has a batch of {len(mask)} for {len(fitted)} frames. Give one, or one each.")
+        if not (mask.any() if is_shared else mask.flatten(1).any(1).all()):
+            raise ValueError("fit_mask is empty, so there is nothing to fit on. Paint, invert or disconnect it.")
+    if fit_on is None:
+        return replace(subject, fit_mask=mask), sharing
+    return subject, replace(sharing, fit_on=Subject(fitted, fit_mask=mask))
+
+
+def _own_style(subject: Subject, sharing: Sharing, options: PaintOptions) -> Style:
+    """The content as a style, measured just as painting will see it, so that moving to it changes nothing."""
+
+    def style(part: Subject) -> Style:
+        features = Features.of(part.picture, options.canvas(part.picture.size, options.top_level))
+        return Style(options.codec.id, features.gaussians(part.weights, part.groups))
+
+    if sample := sharing.sample(subject):
+        return style(sample)
+    return batched([style(subject[items]) for items in chunks(len(subject.picture), subject.picture.size)])
+
+
+def _region_layer(region: Region, style: Style, subject: Subject, strengths: Tensor) -> Layer:
+    picture, mask = subject.picture, subject.mask
+    area, own = picture.checked_mask(region.mask, "a region's mask"), schedule(region.strength, "A region's strength")
+    batch_size({"strength": strengths, "a region's strength": own})
+    if mask is not None and area is not None:
+        batch_size({"mask": mask, "a region's mask": area})
+        area = resize_mask(area.float(), picture.size) * resize_mask(mask.float(), picture.size)
+    return Layer(replace(subject, mask=area), style, strengths * own)

@@ -1,0 +1,61 @@
+"""Transports that give each cell of one cloud a partner among the `values` (M, C) of another.
+
+They remember places, so with other values they carry any map that lies on the same cells, such as roughness.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .. import runtime
+from .sinkhorn import Potentials
+
+QUERIES_AT_ONCE = 2048
+
+
+def in_pieces(queries: Tensor, answer: Callable[[Tensor], Tensor]) -> Tensor:
+    pieces = queries.split(QUERIES_AT_ONCE)
+    with runtime.share(0, 0):
+        return torch.cat(runtime.each(lambda index: answer(pieces[index]), len(pieces)))
+
+
+def closest(queries: Tensor, keys: Tensor) -> Tensor:
+    """The index of the nearest key (M, C) for each query (N, C)."""
+    centre = keys.mean(0)
+    keys = keys - centre
+    half_norms = keys.square().sum(1) / 2
+    return in_pieces(queries, lambda piece: torch.addmm(half_norms, centre - piece, keys.T).min(1).indices)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Cell i goes to the value at places[i]."""
+
+    values: Tensor
+    places: Tensor
+
+    def apply(self, cells: Tensor) -> Tensor:
+        return self.values.to(cells)[self.places.to(cells.device)][None]
+
+
+@dataclass(frozen=True)
+class Attention:
+    """Cell i goes to the mean of the values at `places`, weighted by row i of an entropic plan."""
+
+    values: Tensor
+    places: Tensor
+    queries: Tensor
+    keys: Tensor
+    solve: Potentials
+
+    def apply(self, cells: Tensor) -> Tensor:
+        keys, bias = (x.to(cells)[None, None] for x in (self.keys, self.solve.columns[None]))
+        values, scale = Lookup(self.values, self.places).apply(cells)[None], 1 / self.solve.temperature
+
+        def attend(queries: Tensor) -> Tensor:
+            return F.scaled_dot_product_attention(queries[None, None], keys, values, bias, scale=scale)[0, 0]
+
+        return in_pieces(self.queries.to(cells), attend)[None]
