@@ -9,6 +9,7 @@ from .material import Material
 SPEED = {"peers": peers.run, "scale": scale.run, "interfaces": interfaces.run}
 QUALITY = {
     "styles": styles.scores,
+    "baselines": styles.other_scores,
     "refine": styles.refined_scores,
     "fidelity": styles.fidelity,
     "paper": styles.paper_claims,

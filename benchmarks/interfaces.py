@@ -98,6 +98,7 @@ def _features(material: Material, width: int, height: int, folder: Path) -> Iter
         lambda g, x, style, area: g.OTCoarseToFine(content=x, style=style, mask=area),
         "stylize a.png s0.png --mask mask.png",
     )
+    yield _painting("Motifs 0.5", (a, styles[0]), "a.png s0.png --motifs 0.5", motifs=0.5)
     yield _painting("Refine, 5 steps", (a, styles[0]), "a.png s0.png --refine 5", refine=5)
     yield _painting("6 frames, uniform", (clip, styles[0]), "clip.png s0.png", source_stats="uniform")
     yield _painting("Latent, 16 channels", latents, None)

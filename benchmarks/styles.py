@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ot_style import core
-from ot_style.core.image_files import write_image
+from ot_style.core.image_files import read_image, write_image
 from ot_style.core.transport.maps import METHODS
 from ot_style.core.transport.means import METRICS
-from tests.pictures import psnr, sharpness, style_gap
+from tests.pictures import psnr, sharpness, shrunk, style_gap
 
 from .material import Material, tensor
 from .measuring import heading, row
@@ -19,58 +19,58 @@ from .measuring import heading, row
 Render = Callable[[Tensor, Tensor], Tensor]
 
 
-def pairs(material: Material, every: int = 1) -> Iterator[tuple[str, Tensor, Tensor]]:
+FIGURES = ("style_gap", "structure", "tone", "palette", "crisp")
+
+
+def pairs(material: Material, every: int = 1, side: int = 512) -> Iterator[tuple[str, Tensor, Tensor]]:
+    """Above 512 px, the style is its whole file."""
     for content, style in material.judge.style_pairs(material.images / "content", material.images / "styles")[::every]:
         fitted = material.judge.fitted
-        yield f"{content.stem}__{style.stem}.png", tensor(fitted(content)), tensor(fitted(style))
+        picture = tensor(fitted(style)) if side == 512 else read_image(style)
+        yield f"{content.stem}__{style.stem}.png", tensor(fitted(content, side)), picture
 
 
-def judged(material: Material, name: str, render: Render) -> None:
-    """Every third style was left out of all tuning, and is scored apart as well."""
-    for index, (file, content, style) in enumerate(pairs(material)):
-        write_image(
-            material.results(f"{name}/{'unseen' if index // 2 % 3 == 2 else 'tuned'}") / file, render(content, style)
-        )
+def judged(material: Material, name: str, render: Render, side: int = 512) -> None:
+    for file, content, style in pairs(material, side=side):
+        write_image(material.results(name) / file, render(content, style))
     with torch.inference_mode():
-        folders = (material.results(f"{name}/{part}") for part in ("tuned", "unseen"))
-        tuned, unseen = (
-            material.judge.score_style(f, material.images / "content", material.images / "styles") for f in folders
+        found = material.judge.score_style(
+            material.results(name), material.images / "content", material.images / "styles"
         )
-    figures = ("style_gap", "structure")
-    total = [
-        sum(part[key] * part["pairs"] for part in (tuned, unseen)) / (tuned["pairs"] + unseen["pairs"])
-        for key in figures
-    ]
-    row(name, *total, *(unseen[key] for key in figures))
-
-
-def _score_heading() -> None:
-    heading("Setting", "style_gap", "structure", "style_gap, unseen styles", "structure, unseen styles")
+    row(name, *(found[figure] for figure in FIGURES))
 
 
 def scores(material: Material) -> None:
+    heading("Setting", *FIGURES)
+    for side in (512, 1024, 2048):
+        judged(material, f"Default, {side} px", core.stylize, side)
+    judged(material, "motifs 0.5", partial(core.stylize, motifs=0.5))
+    judged(material, "keep_tones 1", partial(core.stylize, keep_tones=1))
+
+
+def other_scores(material: Material) -> None:
     weights = material.wct.compact()
-    _score_heading()
-    judged(
-        material, "WCT-16x", lambda c, s: material.wct.stylize(weights, c.movedim(3, 1), s.movedim(3, 1)).movedim(1, 3)
-    )
-    judged(material, "default", core.stylize)
-    for level in (3, 5):
-        judged(material, f"top_level {level}", partial(core.stylize, top_level=level))
+
+    def peer(content: Tensor, style: Tensor) -> Tensor:
+        return material.wct.stylize(weights, content.movedim(3, 1), style.movedim(3, 1)).movedim(1, 3)
+
+    heading("Setting", *FIGURES)
     judged(material, "order coarse_to_fine", partial(core.stylize, order="coarse_to_fine"))
-    for method in ("wct", "adain"):
-        judged(material, f"method {method}", partial(core.stylize, method=method))
+    judged(material, "WCT-16x", peer)
 
 
 def refined_scores(material: Material) -> None:
-    _score_heading()
+    heading("Setting", *FIGURES)
     judged(material, "refine 50", partial(core.stylize, refine=50))
 
 
 def fidelity(material: Material) -> None:
-    heading("Over 16 pairs", "Least", "Mean")
-    faint, itself, evenness = [], [], []
-    for _, content, style in pairs(material, 4):
+    heading("Over 16 pairs at 1024 px", "Least", "Mean", "Most")
+    faint, itself, evenness, previews = [], [], [], []
+    for _, content, style in pairs(material, 4, 1024):
+        content = content[:, : content.shape[1] // 4 * 4, : content.shape[2] // 4 * 4]
+        change = shrunk(core.stylize(content, style), 4) - core.stylize(shrunk(content, 4), style)
+        previews.append(float(change.abs().mean()) * 255)
         faint.append(psnr(core.stylize(content, style, strength=0.02), content))
         itself.append(psnr(core.stylize(content, content), content))
         steps = core.stylize(content, style, strength=torch.linspace(0, 1, 6)).diff(dim=0).abs().mean((1, 2, 3))
@@ -79,8 +79,9 @@ def fidelity(material: Material) -> None:
         ("Strength 0.02, dB", faint),
         ("Its own style, dB", itself),
         ("Smallest step over largest", evenness),
+        ("Shrunk, from a preview of a quarter the size, of 255", previews),
     ):
-        row(name, min(values), mean(values))
+        row(name, min(values), mean(values), max(values))
 
 
 def paper_claims(material: Material) -> None:

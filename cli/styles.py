@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from .. import core
-from ..core.choices import METHODS, ORDERS, SOURCE_STATS, WRAPS
+from ..core.choices import KEEP_TONES, METHODS, ORDERS, SOURCE_STATS, VARIATION, WRAPS
 from ..core.image_files import format_for, read_clip, read_mask, write_image
 from .arguments import Input, add_codec, add_command, add_metric, add_weights, codec_from, mask_from, picked
 
@@ -32,6 +32,7 @@ def stylize(options: Namespace) -> None:
         **picked(
             options, "weights", "strength", "refine", "brush_size", "keep_colors", "photographic", "content_weight"
         ),
+        **picked(options, "seed", "variation", "motifs", "keep_tones"),
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
         **picked(options, "source_stats", "target_index", "wrap", "device"),
     )
@@ -67,6 +68,13 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--refine", type=int, default=0, metavar="STEPS", help="slower and closer to the style")
     parser.add_argument("--brush-size", type=float, default=1.0, help="2 makes strokes twice as large (default: 1)")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the take (default: 0)")
+    for name, default, meaning in (
+        ("--variation", VARIATION, "how much the seed paints into smooth areas"),
+        ("--motifs", 0.0, "how much of the style's own textons to lay"),
+        ("--keep-tones", KEEP_TONES, "how closely light and dark follow the content"),
+    ):
+        parser.add_argument(name, type=float, default=default, help=f"0 to 1: {meaning} (default: {default:g})")
     parser.add_argument("--keep-colors", action="store_true", help="take only the strokes from the style")
     parser.add_argument("--color-style", type=Input, metavar="STYLE", help="take the colours from this one")
     parser.add_argument("--photographic", action="store_true", help="change colour and tone without painting")

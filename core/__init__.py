@@ -8,7 +8,7 @@ from .engine import Features, Style, distance, mix, placed, total_distance
 from .media import Palette, Source
 from .styles.palette import style_palette
 from .styles.references import mix_references
-from .styles.steps import decode, encode, gaussian_stats, monge_map, step_down
+from .styles.steps import add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
 from .styles.style_file import load_style, save_style
 from .styles.stylize import Region, stylize
 from .textures.blending import blend, blend_many
@@ -16,9 +16,46 @@ from .textures.jobs import interpolate, mix_textures, sparse_code, texture_palet
 from .textures.matching import Matching, carry_map, match_textons
 
 __all__ = [
-    "COLOR_SPACES", "AutoencoderCodec", "BundledCodec", "Codec", "Features", "Grade", "LatentCodec", "Matching",
-    "NoSingleGrade", "Palette", "Region", "Source", "Style", "VGGCodec", "blend", "blend_many", "carry_map", "choices",
-    "decode", "distance", "encode", "fingerprint", "fit_grade", "gaussian_stats", "interpolate", "load_style",
-    "match_textons", "mix", "mix_references", "mix_textures", "monge_map", "placed", "repair_drift", "save_style",
-    "sparse_code", "step_down", "style_palette", "stylize", "texture_palette", "total_distance",
+    "COLOR_SPACES",
+    "AutoencoderCodec",
+    "BundledCodec",
+    "Codec",
+    "Features",
+    "Grade",
+    "LatentCodec",
+    "Matching",
+    "NoSingleGrade",
+    "Palette",
+    "Region",
+    "Source",
+    "Style",
+    "VGGCodec",
+    "add_motifs",
+    "blend",
+    "blend_many",
+    "canvas",
+    "carry_map",
+    "choices",
+    "decode",
+    "distance",
+    "encode",
+    "fingerprint",
+    "fit_grade",
+    "gaussian_stats",
+    "interpolate",
+    "load_style",
+    "match_textons",
+    "mix",
+    "mix_references",
+    "mix_textures",
+    "monge_map",
+    "placed",
+    "repair_drift",
+    "save_style",
+    "sparse_code",
+    "step_down",
+    "style_palette",
+    "stylize",
+    "texture_palette",
+    "total_distance",
 ]  # fmt: skip

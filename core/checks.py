@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from numbers import Integral
 from typing import TypeVar
 
 import torch
@@ -13,6 +14,8 @@ Schedule = float | Sequence[float] | Tensor
 Batches = dict[str, Sized | None]
 Weights = Sequence[Schedule] | Tensor
 """A schedule for each of the things being mixed."""
+
+LONGEST_SCHEDULE = 10_000
 
 
 def choose(table: Mapping[str, T], key: str, name: str) -> T:
@@ -31,11 +34,20 @@ def within(value: float, name: str, low: float, high: float = math.inf) -> None:
         raise ValueError(f"{name} must be {allowed}, but is {value:g}.")
 
 
+def whole(value: int, name: str, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, but is {value!r}.")
+
+
 def schedule(value: Schedule, name: str, high: float = 1.0) -> Tensor:
     """The numbers as a float64 vector, each from 0 to `high`."""
     numbers = torch.atleast_1d(torch.as_tensor(value, dtype=torch.float64, device="cpu"))
     if numbers.ndim != 1 or len(numbers) == 0:
         raise ValueError(f"{name} must be a number or a list with a number for each frame, not {tuple(numbers.shape)}.")
+    if len(numbers) > LONGEST_SCHEDULE:
+        raise ValueError(
+            f"{name} has {len(numbers):,} frames, above the limit of {LONGEST_SCHEDULE:,}. Split the schedule."
+        )
     for number in numbers.aminmax():
         within(float(number), name, 0, high)
     return numbers
@@ -59,7 +71,7 @@ def pick(batch: Tensor, items: slice | list[int]) -> Tensor:
     return batch if len(batch) == 1 else batch[items]
 
 
-def pick_mask(mask: Tensor | None, items: slice | list[int]) -> Tensor | None:
+def pick_optional(mask: Tensor | None, items: slice | list[int]) -> Tensor | None:
     return None if mask is None else pick(mask, items)
 
 

@@ -1,6 +1,6 @@
 """Where and how a job runs: its device, its tile size, and who hears of its progress."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -96,6 +96,11 @@ def share(start: float, stop: float) -> Iterator[None]:
 
 def part(index: int, count: int) -> AbstractContextManager[None]:
     return share(index / count, (index + 1) / count)
+
+
+def weighted_part(index: int, work: Sequence[float]) -> AbstractContextManager[None]:
+    """One of several parts of unequal size."""
+    return share(sum(work[:index]) / sum(work), sum(work[: index + 1]) / sum(work))
 
 
 def each(work: Callable[[int], T], count: int) -> list[T]:

@@ -6,7 +6,19 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..core.checks import Weights
-from ..core.choices import DEEPEST_LEVEL, METHODS, METRICS, SOURCE_STATS, WRAPS
+from ..core.choices import (
+    DEEPEST_LEVEL,
+    KEEP_TONES,
+    LARGEST_BRUSH,
+    LARGEST_SEED,
+    METHODS,
+    METRICS,
+    MOST_STEPS,
+    SMALLEST_BRUSH,
+    SOURCE_STATS,
+    VARIATION,
+    WRAPS,
+)
 
 Codec = io.Custom("OT_CODEC")
 Features = io.Custom("OT_FEATURES")
@@ -38,8 +50,8 @@ def choice(name: str, options: Iterable[str], tooltip: str, **more: Any) -> io.I
     return io.Combo.Input(name, listed, default=listed[0], tooltip=tooltip, **more)
 
 
-def fraction(name: str, default: float, tooltip: str) -> io.Input:
-    return io.Float.Input(name, default=default, min=0, max=1, step=0.01, tooltip=tooltip)
+def fraction(name: str, default: float, tooltip: str, **more: Any) -> io.Input:
+    return io.Float.Input(name, default=default, min=0, max=1, step=0.01, tooltip=tooltip, **more)
 
 
 def mask(name: str, tooltip: str) -> io.Input:
@@ -69,10 +81,35 @@ def fit_mask() -> io.Input:
 
 
 def refine() -> io.Input:
-    tooltip = (
-        "Gradient steps after the fast result. 30 to 100 bring it closer to the target; each costs about two renders."
+    tooltip = "Gradient steps after the fast result. 30 to 100 bring it closer to the target, for a longer wait."
+    return io.Int.Input("refine", default=0, min=0, max=MOST_STEPS, tooltip=tooltip)
+
+
+def brush_size() -> io.Input:
+    tooltip = "The size of the strokes, relative to the picture. Below 1 brings back lettering and small things."
+    return io.Float.Input("brush_size", default=1.0, min=SMALLEST_BRUSH, max=LARGEST_BRUSH, step=0.05, tooltip=tooltip)
+
+
+def seed(tooltip: str, **more: Any) -> io.Input:
+    fixed = io.ControlAfterGenerate.fixed
+    return io.Int.Input(
+        "seed", default=0, min=0, max=LARGEST_SEED, control_after_generate=fixed, tooltip=tooltip, **more
     )
-    return io.Int.Input("refine", default=0, min=0, max=2000, tooltip=tooltip)
+
+
+def brush(**more: Any) -> list[io.Input]:
+    return [
+        seed("Another number gives another take of the same painting.", **more),
+        fraction("variation", VARIATION, "How much the seed paints into smooth areas. 0 leaves them plain.", **more),
+        fraction(
+            "keep_tones", KEEP_TONES, "How closely light and dark follow the content, in the style's colours.", **more
+        ),
+    ]
+
+
+def motifs(default: float, **more: Any) -> io.Input:
+    tooltip = "Lays the style's own stars, foam or dabs. It needs the style's pictures, not a saved style."
+    return fraction("motifs", default, tooltip, **more)
 
 
 def codec() -> io.Input:

@@ -37,6 +37,30 @@ class Encode(io.ComfyNode):
         return io.NodeOutput(on_host(lambda: core.encode(codec=as_codec(codec), **inputs)))
 
 
+class Canvas(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            node_id="OTCanvas",
+            name="Canvas",
+            group="steps",
+            description="Encodes an image for painting by scales, as Coarse to Fine does.",
+            aliases=["encode content", "brush size", "seed", "paint by scales"],
+            inputs=[
+                io.Image.Input("content", tooltip="The image or frames to paint."),
+                s.level("level", 4, "The coarsest level, from 2. 3 stays close to the content; 5 is abstract."),
+                s.brush_size(),
+                *s.brush(),
+                s.wrap(advanced=True),
+            ],
+            outputs=[s.Features.Output("features", tooltip="For Monge Map. The last Decode enlarges the painting.")],
+        )
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(on_host(lambda: core.canvas(**inputs)))
+
+
 class GaussianStats(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -48,14 +72,20 @@ class GaussianStats(io.ComfyNode):
             aliases=["measure style", "statistics", "covariance"],
             inputs=[
                 io.MultiType.Input(
-                    "source", [s.Features, *s.PICTURES], tooltip="Features, or a picture to encode at every level."
+                    "source",
+                    [s.Features, *s.PICTURES],
+                    tooltip="Features, or a picture to measure at every level and scale.",
                 ),
                 io.Boolean.Input(
                     "pool", default=False, tooltip="Make one style of a whole batch, not one for each image."
                 ),
                 s.mask("mask", "The part to learn from."),
             ],
-            outputs=[s.Style.Output("style", tooltip="Statistics only: the picture cannot be rebuilt from them.")],
+            outputs=[
+                s.Style.Output(
+                    "style", tooltip="Statistics, and the picture for motifs. Save Style keeps only statistics."
+                )
+            ],
         )
 
     @classmethod
@@ -115,6 +145,24 @@ class MongeMap(io.ComfyNode):
     @classmethod
     def execute(cls, source_stats: str, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.monge_map(source_stats=s.chosen_stats(source_stats), **inputs)))
+
+
+class Motifs(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return s.schema(
+            node_id="OTMotifs",
+            name="Motifs",
+            group="steps",
+            description="Lays the style's own textons on features that a Monge Map has just moved.",
+            aliases=["textons", "patch match", "style swap"],
+            inputs=[s.Features.Input("features", tooltip="From a Monge Map, best that of level 4."), s.motifs(0.5)],
+            outputs=[s.Features.Output("features", tooltip="For Decode.")],
+        )
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        return io.NodeOutput(on_host(lambda: core.add_motifs(**inputs)))
 
 
 class Decode(io.ComfyNode):

@@ -27,14 +27,7 @@ def matching_inputs(from_pictures: bool) -> list[io.Input]:
             advanced=True,
             tooltip="For the soft rule: lower picks single partners, and higher averages many.",
         ),
-        io.Int.Input(
-            "seed",
-            default=0,
-            min=0,
-            max=2**53,
-            control_after_generate=io.ControlAfterGenerate.fixed,
-            tooltip="Chooses the sampled textons, and which regions change layout first.",
-        ),
+        s.seed("Chooses the sampled textons, and which regions change layout first."),
         s.wrap(),
     ]
     level = s.level("level", 4, "The size of the textons. Use 5 for large, coarse textures.", advanced=True)

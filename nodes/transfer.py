@@ -5,7 +5,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from .. import core
-from ..core.choices import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
+from ..core.choices import ORDERS
 from . import sockets as s
 from .host import on_host
 from .vae import as_codec
@@ -27,14 +27,7 @@ class CoarseToFine(io.ComfyNode):
                 io.MatchType.Input("content", kind, tooltip="The image, frames or latent to paint."),
                 io.MultiType.Input("style", [*s.REFERENCES, s.Regions], tooltip="A picture, statistics or regions."),
                 s.strength(),
-                io.Float.Input(
-                    "brush_size",
-                    default=1.0,
-                    min=SMALLEST_BRUSH,
-                    max=LARGEST_BRUSH,
-                    step=0.05,
-                    tooltip="The size of the strokes. A render twice as large as its preview looks the same at 2.",
-                ),
+                s.brush_size(),
                 s.refine(),
                 io.Boolean.Input("keep_colors", default=False, tooltip="Take only the strokes from the style."),
                 io.Boolean.Input("photographic", default=False, tooltip="Change colour and tone without painting."),
@@ -44,7 +37,10 @@ class CoarseToFine(io.ComfyNode):
                 ),
                 s.level("bottom_level", 1, "The finest level that is matched.", advanced=True),
                 s.choice(
-                    "order", ORDERS, "single_pass encodes once. The others are the paper's slower loops.", advanced=True
+                    "order",
+                    ORDERS,
+                    "single_pass paints by scales. The others are the paper's loops, with no seed or keep_tones.",
+                    advanced=True,
                 ),
                 s.method(advanced=True),
                 s.wrap(advanced=True),
@@ -62,6 +58,8 @@ class CoarseToFine(io.ComfyNode):
                 ),
                 s.fit_mask(),
                 s.codec(),
+                *s.brush(optional=True),
+                s.motifs(0.0, optional=True),
             ],
             outputs=[io.MatchType.Output(kind, "result", "result", tooltip="The painted content, at its own size.")],
         )

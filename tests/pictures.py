@@ -22,7 +22,23 @@ def sample(name, height, width=None, wrap=(False, False)):
 def small_text():
     page = Image.new("RGB", (160, 96), (250, 246, 235))
     ImageDraw.Draw(page).multiline_text((4, 4), "Sphinx of black quartz,\njudge my vow: 0123456789\n" * 3, (20, 20, 60))
-    return torch.from_numpy(np.array(page))[None] / 255
+    return tensor_of(page)
+
+
+def tensor_of(image):
+    return torch.from_numpy(np.array(image))[None] / 255
+
+
+def shrunk(image, factor):
+    return torch.nn.functional.avg_pool2d(image.movedim(3, 1), factor).movedim(1, 3)
+
+
+def by_hand(features, style, strength=1.0, motifs=0.0, **settings):
+    """A Monge map at every level, as the single nodes wire it."""
+    features = core.add_motifs(core.monge_map(features, style, strength, **settings), motifs)
+    while features.level > 1:
+        features = core.monge_map(core.step_down(features), style, strength, **settings)
+    return core.decode(features)
 
 
 def left_half(height, width):

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 from torchvision.transforms.functional import to_tensor
 
-from .losses import StyleTarget, distillation_targets, style_layers
+from .losses import LAYOUT_WEIGHTS, StyleTarget, distillation_targets, style_layers
 from .teacher import Maps, Teacher
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Content:
         starts = (rng.randrange(JITTER + 1), rng.randrange(JITTER + 1))
         window = (slice(None), slice(None), *(slice(s, s + pixels.shape[-1] - JITTER) for s in starts))
         maps = teacher(pixels[window])
-        return cls(pixels, window, {name: x for name, x in maps.items() if name != "vgg1"})
+        return cls(pixels, window, {name: x for name, x in maps.items() if name in LAYOUT_WEIGHTS})
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Pool(Generic[T]):
         self.items: deque[T] = deque(maxlen=size)
 
     def draw(self, rng: random.Random) -> T:
-        filling = len(self.items) < 150
+        filling = len(self.items) < 80
         if filling or rng.random() * self.reuse < 1:
             with torch.no_grad():
                 self.items.append(self.make(rng))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ot_style.core.codecs.network import interior
+from ot_style.core.media import luma
 from ot_style.core.transport.linalg import add_to_diagonal, diagonal, trace
 
 from .teacher import Maps
@@ -17,12 +18,12 @@ STYLE_WEIGHTS = {
     "vgg1": 0.6,
     "vgg2": 0.8,
     "vgg3": 1.5,
-    "vgg4": 2.5,
+    "vgg4": 3.0,
     "res1": 0.6,
     "res2": 1.2,
-    "res3": 2.5,
+    "res3": 3.5,
 }
-LAYOUT_WEIGHTS = {"vgg4": 0.35, "res3": 0.15, "res4": 0.5}
+LAYOUT_WEIGHTS = {"vgg4": 0.2, "res3": 0.05, "res4": 0.75}
 LOSS_RIDGE = 4e-3
 
 
@@ -71,14 +72,42 @@ def style_loss(pixels: Tensor, maps: Maps, targets: dict[str, StyleTarget]) -> T
     return torch.stack(terms).sum() / sum(STYLE_WEIGHTS.values())
 
 
+def unlikeness(a: Tensor, b: Tensor) -> Tensor:
+    """One minus the cosine of centred features: blind to the shifts and gains that a style needs."""
+    a, b = a.float(), b.float()
+    return 1 - F.cosine_similarity(a - a.mean((2, 3), keepdim=True), b - b.mean((2, 3), keepdim=True)).mean()
+
+
 def layout_loss(made: Maps, content: Maps) -> Tensor:
-    """One minus the cosine of centred deep features: blind to the shifts and gains that a style needs."""
+    return torch.stack(
+        [weight * unlikeness(made[name], content[name]) for name, weight in LAYOUT_WEIGHTS.items()]
+    ).sum()
 
-    def centred(x: Tensor) -> Tensor:
-        return x.float() - x.float().mean((2, 3), keepdim=True)
 
-    cosines = [w * F.cosine_similarity(centred(made[n]), centred(content[n])).mean() for n, w in LAYOUT_WEIGHTS.items()]
-    return 1 - torch.stack(cosines).sum()
+def tone_loss(made: Tensor, content: Tensor) -> Tensor:
+    """One minus the correlation of broad light and dark."""
+    a, b = (F.avg_pool2d(luma(x), 12).flatten() for x in (made, content))
+    return 1 - F.cosine_similarity(a - a.mean(), b - b.mean(), 0, 1e-2)
+
+
+def range_loss(made: Tensor) -> Tensor:
+    return 2 * (made.abs() - 1).relu().mean()
+
+
+def sharpness(pixels: Tensor) -> Tensor:
+    shade = luma(pixels)
+    return (shade.diff(dim=2).square().mean() + shade.diff(dim=3).square().mean() + 1e-5).sqrt()
+
+
+def speckle_loss(made: Tensor, style: Tensor) -> Tensor:
+    """Change along a pixel's smoothest direction. A stroke or an edge has none, and grain has as much as in any."""
+    centre = interior(made)
+    bends = [
+        interior(made.roll((dy, dx), (2, 3))) + interior(made.roll((-dy, -dx), (2, 3))) - 2 * centre
+        for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1))
+    ]
+    nearby = F.avg_pool2d(torch.cat([bend.abs().mean(1, keepdim=True) for bend in bends], 1), 3, 2)
+    return nearby.amin(1).mean() / (4 * sharpness(style) + 0.05)
 
 
 def halo_loss(made: Tensor, content: Tensor, style: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Two frozen ImageNet networks whose features define what "alike" means during training.
 
-VGG-16 gives clean strokes. ResNet-18 is nearly free beside it, and a picture that satisfies both
+VGG-16 gives clean strokes. A ResNet is cheap beside it, and a picture that satisfies both
 cannot be exploiting the blind spots of one.
 """
 
@@ -34,10 +34,10 @@ def vgg_features() -> nn.Sequential:
 
 
 class Teacher(nn.Module):
-    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, device: torch.device, dtype: torch.dtype, resnet_name: str) -> None:
         super().__init__()
-        resnet = torchvision.models.resnet18()
-        resnet.load_state_dict(_weights("resnet18.tv_in1k"))
+        resnet = torchvision.models.get_model(resnet_name)
+        resnet.load_state_dict(_weights(f"{resnet_name}.tv_in1k"))
         self.vgg = create_feature_extractor(vgg_features(), VGG_LAYERS)
         self.resnet = create_feature_extractor(fuse(resnet.eval()), RESNET_LAYERS)
         self.requires_grad_(False).to(device, dtype).to(memory_format=torch.channels_last)

@@ -30,6 +30,8 @@ class Codec(ABC):
     plain_first_level = True
     """Level 1 holds colours or latent cells, not the responses of filters."""
     flat_share = 0.01
+    brushes: "Codec | None" = None
+    """The same features with decoders that paint by scales, if there are any."""
     exact_levels = 0
     """Decoding loses nothing from the levels up to this one."""
 
@@ -43,6 +45,10 @@ class Codec(ABC):
 
     def stride(self, level: int) -> int:
         return 2 ** (level - 1)
+
+    def period(self, level: int) -> int:
+        """A picture wraps only along a side that is a multiple of this."""
+        return self.stride(level)
 
     def ridge(self, level: int) -> float:
         return PLAIN_RIDGE if level == 1 and self.plain_first_level else RIDGE

@@ -12,9 +12,9 @@ from torch.nn import functional as F
 from .stage import Stage
 
 
-def interior(x: Tensor) -> Tensor:
-    """Without the outer ring of cells. Sliced as BHWC, because then its gradient stays channels-last."""
-    return x.permute(0, 2, 3, 1)[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
+def interior(x: Tensor, margin: int = 1) -> Tensor:
+    """Without the outer rings of cells. Sliced as BHWC, because then its gradient stays channels-last."""
+    return x.permute(0, 2, 3, 1)[:, margin:-margin, margin:-margin].permute(0, 3, 1, 2)
 
 
 class Residual(nn.Module):

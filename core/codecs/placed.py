@@ -1,14 +1,29 @@
-"""Keeps a network ready for each device and precision that it is used with."""
+"""Loads a network, and keeps it ready for each device and precision that it is used with."""
 
 import copy
+from collections.abc import Callable
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import torch
 from torch import nn
 
 from .. import runtime
+from ..files.tensors import read_tensors
 
 N = TypeVar("N", bound=nn.Module)
+
+
+def loaded(build: Callable[[], N], path: Path) -> N:
+    fix = "Reinstall comfyui-ot-style to restore it."
+    weights, _ = read_tensors(path, fix)
+    with torch.inference_mode(False), torch.device("meta"):
+        network = build()
+    try:
+        network.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise ValueError(f"{path} does not hold the weights of this codec. {fix}") from error
+    return network
 
 
 class Placed(Generic[N]):

@@ -20,11 +20,14 @@ def spans(length: int, most: int, multiple: int) -> list[range]:
 
 
 class Stage(nn.Sequential):
-    """Layers that do not pad: they eat `margin` cells on each side, and change the resolution by `scale`."""
+    """Layers that do not pad: they eat `margin` cells on each side, and change the resolution by `scale`.
 
-    def __init__(self, *layers: nn.Module, margin: int, scale: float) -> None:
+    Tiles start on a `multiple` of cells, for layers that work at a lower resolution.
+    """
+
+    def __init__(self, *layers: nn.Module, margin: int, scale: float, multiple: int = 1) -> None:
         super().__init__(*layers)
-        self.margin, self.scale = margin, scale
+        self.margin, self.scale, self.multiple = margin, scale, max(multiple, math.ceil(1 / scale))
         self.width = max(max(m.in_channels, m.out_channels) for m in self.modules() if isinstance(m, nn.Conv2d))
 
     def tile(self, x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
@@ -43,9 +46,9 @@ class Stage(nn.Sequential):
         values = math.inf if torch.is_grad_enabled() else runtime.current().tile
         values_per_cell = len(x) * self.width * min(self.scale, 1) ** 2
         cells = int(min(height * width, max(FEWEST_TILE_CELLS, values / values_per_cell)))
-        widest, multiple = max(cells // height, 4 * math.isqrt(cells)), math.ceil(1 / self.scale)
-        across = spans(width, min(width, widest), multiple)
-        return spans(height, max(1, cells // min(width, len(across[0]))), multiple), across
+        widest = max(cells // height, 4 * math.isqrt(cells))
+        across = spans(width, min(width, widest), self.multiple)
+        return spans(height, max(1, cells // min(width, len(across[0]))), self.multiple), across
 
     def run(self, x: Tensor, wrap: Wrap = NO_WRAP) -> Tensor:
         """The same result whatever the tile size. An odd side is rounded up when it is halved."""

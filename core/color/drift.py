@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .. import runtime
-from ..checks import Schedule, batch_size, pick_mask, within
+from ..checks import Schedule, batch_size, pick_optional, within
 from ..codecs import COLOR_SPACES, codec_for
 from ..media import Picture, Source, SourceT, Subject
 from ..motion import UNIFORM
@@ -43,7 +43,7 @@ def repair_drift(
             raise ValueError("With an overlap, repair one video latent at a time: split the batch.")
         shared = UNIFORM.frames(Subject(new, known)[:overlap]) or []
         fit_on, original = new.returned(new[shared].frames), old.returned(old.frames[-overlap:][shared])
-        known = pick_mask(known, shared)
+        known = pick_optional(known, shared)
 
     def job() -> SourceT:
         style = gaussian_stats(encode(original, 1, codec=codec), known, pool=overlap > 0)

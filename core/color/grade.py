@@ -86,7 +86,7 @@ def fit_grade(
     def job() -> Grade:
         sample = Sharing(source_stats, target_index).sample(subject)
         listed = references if isinstance(references, Sequence) else [references]
-        style = mix([measured(x, options.codec, 1, "the reference", style_mask) for x in listed], weights)
+        style = mix([measured(x, options.measuring(picture), "the reference", style_mask) for x in listed], weights)
         layer = Layer(subject, style, strengths)
         if layer.is_scheduled or (sample is None and frame_count > 1):
             raise NoSingleGrade(

@@ -1,8 +1,13 @@
 """What every job shares: encode a canvas, move its features level by level, decode, and refine."""
 
-from .canvas import Canvas
-from .descent import Moves, decode_to, descend
+from .canvas import KEEP_TONES, LARGEST_SEED, VARIATION, Brush, Canvas
+from .colors import color_shape, fit_colors
+from .descent import Plan, Step, decode_to, descend, take_steps
 from .features import Detail, Features, gaussian_of, placed
-from .moves import Move, apply_move, contrast_for, fit_move, novelty
-from .refine import RefineLoss, check_refinable, refined
-from .style import Style, batched, check_same_codec, distance, mix, total_distance
+from .fields import Atlas, Matcher, fit_matcher
+from .moves import CellMove, Move, contrast_for, fit_move, fit_restoring, novelty
+from .noise import NOVELTY_LEVEL, fit_seeding
+from .refine import MOST_STEPS, RefineLoss, check_refinable, refined
+from .scales import Enlarging, base_size, enlarged, octaves, step_count
+from .style import Style, StylePicture, batched, check_same_codec, distance, mix, total_distance
+from .tones import fit_tones

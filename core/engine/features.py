@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import count
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import pick
+from ..checks import pick, pick_optional
 from ..codecs import Codec
 from ..media import Picture, Size, cells_of, resize_mask, size_of
 from ..transport import Gaussian, measure
@@ -60,16 +60,23 @@ class Features:
     """How much to give back of the detail that decoding loses. It fades as the features move."""
     contrast: Tensor | None = None
     """The share of the style's variance to aim for, which is below one only for a nearly flat picture."""
+    target: Gaussian | None = None
+    """What the last move on this level aimed at."""
     amount: Tensor | None = None
     """Where the result replaces the picture. None is everywhere."""
     details: tuple[Detail, ...] = ()
     """Detail to take from other pictures."""
 
     @classmethod
-    def of(cls, picture: Picture, canvas: Canvas, pixels: Tensor | None = None) -> "Features":
-        """Encode the picture, or `pixels` in its place."""
-        maps = canvas.maps(canvas.pixels(picture.pixels() if pixels is None else pixels))
-        return cls(canvas, picture, tuple(size_of(x) for x in maps), maps[-1], tuple(maps))
+    def of(cls, picture: Picture, canvas: Canvas, pixels: Tensor | None = None, level: int | None = None) -> "Features":
+        """Encode the picture, or `pixels` in its place, up to the canvas's level or a lower one."""
+        pixels = canvas.pixels(picture.pixels() if pixels is None else pixels)
+        return cls(canvas, picture, (), pixels, ()).encoded(pixels, level)
+
+    def encoded(self, pixels: Tensor, level: int | None = None) -> "Features":
+        """With other pixels on the canvas."""
+        maps = self.canvas.maps(pixels, level)
+        return replace(self, sizes=tuple(size_of(x) for x in maps), map=maps[-1], originals=tuple(maps))
 
     @property
     def codec(self) -> Codec:
@@ -100,8 +107,17 @@ class Features:
 
     def __getitem__(self, items: slice | list[int]) -> "Features":
         originals = tuple(pick(x, items) for x in self.originals)
-        x = pick(self.map, items) if self.is_moved else originals[-1]
-        return replace(self, map=x, originals=originals, picture=self.picture[items])
+        return replace(
+            self,
+            picture=self.picture[items],
+            map=pick(self.map, items) if self.is_moved else originals[-1],
+            originals=originals,
+            **(self._fitted_for(items) if len(self.keep) == len(self) else {}),
+        )
+
+    def _fitted_for(self, items: slice | list[int]) -> dict[str, Any]:
+        target = self.target and self.target[items]
+        return {"keep": pick(self.keep, items), "contrast": pick_optional(self.contrast, items), "target": target}
 
 
 def placed(value: T, device: torch.device | None = None) -> T:
@@ -114,7 +130,7 @@ def placed(value: T, device: torch.device | None = None) -> T:
 
     def place(item: Any) -> Any:
         if is_dataclass(item) and not isinstance(item, type | Picture):
-            return replace(item, **{name: place(part) for name, part in vars(item).items()})
+            return replace(item, **{part.name: place(getattr(item, part.name)) for part in fields(item)})
         if isinstance(item, dict):
             return {key: place(part) for key, part in item.items()}
         if isinstance(item, list | tuple):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .. import runtime
-from ..checks import within
+from ..checks import whole
 from ..codecs import AutoencoderCodec, Codec
 from ..media import Size, cells_of, per_item, resize_mask, size_of, window
 from ..transport import Gaussian, fit_map, trace
@@ -18,10 +18,11 @@ from .features import gaussian_of
 
 # Gradients hold every layer of the whole picture at once: about 400 bytes a pixel in the bundled codec.
 MAX_REFINE_PIXELS = 4096**2
-RATE = 0.012
+MOST_STEPS = 2000
+RATE = 0.018
 SCALES = (1, 4)
 COLOR_WEIGHT = 0.3
-LAYOUT_WEIGHT = 0.55
+LAYOUT_WEIGHT = 0.6
 # Each step sees the picture at another offset, which keeps it from fitting patterns to the encoder's own grid.
 JITTER = 8
 PREVIEW_EVERY = 5
@@ -30,11 +31,15 @@ Shift = tuple[int, int]
 
 
 def check_refinable(steps: int, size: Size, codec: Codec) -> None:
-    within(steps, "refine", 0)
+    """`size` is that of the canvas."""
+    whole(steps, "refine", 0, MOST_STEPS)
     if steps and isinstance(codec, AutoencoderCodec):
         raise ValueError("Refining needs gradients, which a VAE codec does not give. Set refine to 0.")
     if steps and size[0] * size[1] > MAX_REFINE_PIXELS:
-        raise ValueError(f"Refining takes up to {MAX_REFINE_PIXELS // 10**6} megapixels. Scale down or set it to 0.")
+        raise ValueError(
+            f"A canvas of {size[1]} x {size[0]} is over the {MAX_REFINE_PIXELS // 10**6} megapixels for refining. "
+            "Scale down, raise brush_size or set refine to 0."
+        )
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ Size = tuple[int, int]
 Wrap = tuple[bool, bool]
 """Whether the picture wraps around in y, and in x."""
 NO_WRAP = (False, False)
+LUMA = torch.tensor([0.299, 0.587, 0.114])
 WRAPS = {"none": NO_WRAP, "x": (False, True), "y": (True, False), "both": (True, True)}
 
 
@@ -23,6 +24,10 @@ def window(x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
             x = x.narrow(axis, wanted.start + before, len(wanted) - before - after)
         missing = [before, after, *missing]
     return F.pad(x, missing, "replicate") if any(missing) else x
+
+
+def bordered(x: Tensor, cells: int, wrap: Wrap) -> Tensor:
+    return window(x, range(-cells, x.shape[2] + cells), range(-cells, x.shape[3] + cells), wrap)
 
 
 def size_of(x: Tensor) -> Size:
@@ -41,3 +46,8 @@ def map_of(cells: Tensor, like: Tensor) -> Tensor:
 def per_item(numbers: Tensor, like: Tensor) -> Tensor:
     """Numbers for each group of frames, shaped to multiply a map."""
     return numbers.repeat_interleave(max(1, len(like) // len(numbers))).to(like).view(-1, 1, 1, 1)
+
+
+def luma(pixels: Tensor) -> Tensor:
+    """The light and shade (B, 1, H, W) of colours (B, 3, H, W)."""
+    return (pixels.permute(0, 2, 3, 1) @ LUMA.to(pixels))[:, None]

@@ -21,7 +21,9 @@ MAX_PIXELS = 2**27
 
 def check_size(height: int, width: int, name: str) -> None:
     if height * width > MAX_PIXELS:
-        raise ValueError(f"{name} is {width} x {height}. Shrink it to the limit of {MAX_PIXELS // 10**6} megapixels.")
+        raise ValueError(
+            f"{name} is {width} x {height}, above the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down first."
+        )
 
 
 def _finite_range(x: Tensor, name: str) -> tuple[float, float]:

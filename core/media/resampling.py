@@ -35,6 +35,21 @@ def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last)
 
 
+def pooled(x: Tensor, wrap: Wrap) -> Tensor:
+    """The broad part of a map, at a quarter of its size and with a border of one cell."""
+    rows, columns = (range(-6, -(-side // 4) * 4 + 6) for side in size_of(x))
+    return F.avg_pool2d(F.avg_pool2d(window(x, rows, columns, wrap), 2), 4, 2)
+
+
+def expanded(broad: Tensor, size: Size) -> Tensor:
+    """What `pooled` gave, at the full `size` again."""
+    return F.interpolate(broad, scale_factor=4, mode="bilinear")[..., 4 : 4 + size[0], 4 : 4 + size[1]]
+
+
+def blurred(x: Tensor, wrap: Wrap) -> Tensor:
+    return expanded(pooled(x, wrap), size_of(x))
+
+
 def scaled(size: Size, factor: float) -> Size:
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import pick_mask
+from ..checks import pick_optional
 from .picture import Picture
 from .resampling import resize_mask
 
@@ -24,7 +24,9 @@ class Subject:
     """How many equal runs of frames are each measured as one. None measures every frame alone."""
 
     def __getitem__(self, items: slice | list[int]) -> "Subject":
-        return Subject(self.picture[items], pick_mask(self.mask, items), pick_mask(self.fit_mask, items), self.groups)
+        return Subject(
+            self.picture[items], pick_optional(self.mask, items), pick_optional(self.fit_mask, items), self.groups
+        )
 
     @property
     def measured_mask(self) -> Tensor | None:

@@ -1,5 +1,6 @@
 """Which frames a fit is taken from, when several share it."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -19,6 +20,8 @@ class Sharing:
     target_index: int = 0
     fit_on: Subject | None = None
     """Other frames to fit on, in place of the content's."""
+    canvas_area: int = 0
+    """A small frame costs as much as the canvas that it is painted on."""
 
     def frames(self, subject: Subject, few: bool = False) -> list[int] | None:
         """The frames that each clip's shared map is fitted on, or None if every frame gets its own."""
@@ -33,7 +36,7 @@ class Sharing:
                 raise ValueError(f"target_index is {self.target_index}, but the frames are numbered 0 to {length - 1}.")
             chosen = [self.target_index]
         else:
-            most = max(FEWEST_FIT_FRAMES, 0 if few else FIT_PIXELS // (picture.size[0] * picture.size[1]))
+            most = max(FEWEST_FIT_FRAMES, 0 if few else FIT_PIXELS // max(math.prod(picture.size), self.canvas_area))
             useful = torch.arange(length)
             if mask is not None and len(mask) == length and mask.any():
                 useful = useful[mask.flatten(1).any(1).cpu()]
@@ -47,7 +50,9 @@ class Sharing:
         if self.fit_on is not None:
             # A mask that follows the clip's frames says nothing about other frames.
             still = subject.mask if subject.mask is None or len(subject.mask) == 1 else None
-            sample = replace(self.fit_on[UNIFORM.frames(self.fit_on) or []], mask=still, groups=1)
+            sample = replace(
+                self.fit_on[replace(self, source_stats="uniform").frames(self.fit_on) or []], mask=still, groups=1
+            )
         elif frames is None or len(subject.picture) == 1:
             return None
         else:

@@ -1,5 +1,6 @@
 """Puts painted layers together over the content, chunk by chunk."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,12 +10,13 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Batches, batch_size
 from ..engine import Style
-from ..media import Picture
+from ..media import Picture, luma
 from ..motion import Sharing, chunks, joined
 from .layers import Layer, fit, prepare, render
 from .options import PaintOptions
 
-LUMA = torch.tensor([0.299, 0.587, 0.114]).view(1, 3, 1, 1)
+# Frames that a schedule makes of one picture: 12 GiB of float32.
+MOST_PIXELS_MADE = 2**30
 
 
 def compose(layers: Sequence[Layer], sharing: Sharing, options: PaintOptions, colors: Style | None = None) -> Tensor:
@@ -27,9 +29,11 @@ def compose(layers: Sequence[Layer], sharing: Sharing, options: PaintOptions, co
     if not layers:
         return picture.frames.expand(count, -1, -1, -1).clone()
     if colors and options.codec.plain_first_level:
-        layers = [replace(x, style=replace(x.style, gaussians={**x.style.gaussians, 1: colors.at(1)})) for x in layers]
+        layers = [replace(layer, style=_in_colors(layer.style, colors)) for layer in layers]
+    color_share = 1.0 if picture.latent is not None else _color_share(options, colors)
     grading = PaintOptions(options.codec, method=options.method, level_strengths=options.level_strengths)
-    grades = [prepare(replace(layer, style=colors), sharing, grading) for layer in layers] if colors else []
+    is_graded = color_share < 1 and options.strength_at(1) > 0 and not options.keep_colors
+    grades = [prepare(replace(x, style=colors or x.style), sharing, grading) for x in layers if is_graded]
     layers = [prepare(layer, sharing, options) for layer in layers]
 
     def rendered(layer: Layer, items: slice, how: PaintOptions) -> Tensor:
@@ -38,19 +42,31 @@ def compose(layers: Sequence[Layer], sharing: Sharing, options: PaintOptions, co
         return render(fit(layer[items], sample, how), how)
 
     def painted(index: int, items: slice) -> Tensor:
-        if picture.latent is not None or not (colors or options.keep_colors):
-            return rendered(layers[index], items, options)
-        with runtime.share(0, 0):
-            base = rendered(grades[index], items, grading).clamp(0, 1) if colors else picture[items].pixels()
-        # The strokes are light and shade only, over the content's colours or over a grade of them.
-        return base + ((rendered(layers[index], items, options) - base) * LUMA.to(base)).sum(1, keepdim=True)
+        made = rendered(layers[index], items, options)
+        if color_share == 1:
+            return made
+        with runtime.share(1, 1):
+            base = rendered(grades[index], items, grading).clamp(0, 1) if grades else picture[items].pixels()
+        return torch.lerp(base + luma(made - base), made, color_share)
 
     def frames(items: slice) -> Tensor:
         made = runtime.each(lambda index: painted(index, items), len(layers))
         return picture[items].finished(*_merged(made, [layer[items] for layer in layers]))
 
     singly = any(layer.is_scheduled and sharing.sample(layer.subject) for layer in [*layers, *grades])
-    return joined(frames, chunks(count, picture.size, singly), picture.frames)
+    largest = max(picture.size, options.canvas(picture.size, options.top_level).size, key=math.prod)
+    return joined(frames, chunks(count, largest, singly), picture.frames)
+
+
+def _in_colors(style: Style, colors: Style) -> Style:
+    return replace(style, gaussians={**style.gaussians, 1: colors.at(1)}, colors=None)
+
+
+def _color_share(options: PaintOptions, colors: Style | None) -> float:
+    """How much of the strokes' own colour shows. Over other colours it would fringe, so only their shading does."""
+    if colors or options.keep_colors:
+        return 0.0
+    return options.strength_at(1) if options.top_level > 1 else 1.0
 
 
 def _frame_count(picture: Picture, layers: Sequence[Layer], colors: Style | None) -> int:
@@ -59,7 +75,13 @@ def _frame_count(picture: Picture, layers: Sequence[Layer], colors: Style | None
         where = f" of region {index + 1}" if len(layers) > 1 else ""
         counts[f"the style{where}"], counts[f"the strength{where}"] = layer.style, layer.strength
         counts[f"the mask{where}"] = layer.subject.mask
-    return batch_size(counts)
+    count = batch_size(counts)
+    if count > len(picture) and count * math.prod(picture.size) > MOST_PIXELS_MADE:
+        raise ValueError(
+            f"{count:,} frames of {picture.size[1]} x {picture.size[0]} are above the limit of "
+            f"{MOST_PIXELS_MADE // 10**6:,} megapixels in all. Shorten the schedule or scale down."
+        )
+    return count
 
 
 def _clip(index: int, layers: Sequence[Layer], sharing: Sharing, options: PaintOptions, colors: Style | None) -> Tensor:

@@ -1,5 +1,6 @@
 """One style on some frames: `fit` finds its maps, and `render` paints with them."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,14 +9,36 @@ from torch import Tensor
 from .. import runtime
 from ..checks import pick
 from ..codecs import NOISE_VARIANCE
-from ..engine import Features, Move, Moves, RefineLoss, Style, contrast_for, descend, fit_move, gaussian_of, refined
-from ..media import Subject, carried_over, per_item
+from ..engine import (
+    NOVELTY_LEVEL,
+    Canvas,
+    CellMove,
+    Enlarging,
+    Features,
+    Move,
+    Plan,
+    RefineLoss,
+    Style,
+    contrast_for,
+    descend,
+    enlarged,
+    gaussian_of,
+    refined,
+)
+from ..media import Picture, Subject, carried_over, per_item
 from ..motion import Sharing
 from ..transport import trace
-from .options import PaintOptions
+from .level import level_steps
+from .motifs import MOTIF_LEVEL, motif_steps
+from .options import GRAIN_LEVEL, PaintOptions
 
-Fit = tuple[Moves, ...]
-"""The moves of each pass."""
+
+@dataclass(frozen=True)
+class Fit:
+    """Everything that painting measures on the content. With it, frames are painted alike wherever they are."""
+
+    passes: tuple[Plan, ...]
+    enlarging: Enlarging | None = None
 
 
 @dataclass(frozen=True)
@@ -40,57 +63,86 @@ class Layer:
 
 def fit(layer: Layer, sample: Subject | None, options: PaintOptions) -> Layer:
     """The layer with the maps that paint `sample`, if there is one."""
+    if sample is None:
+        return layer
+    if options.by_scales:
+        # Other frames must pass through as many scales as these will.
+        sample = replace(sample, picture=sample.picture.resized(layer.subject.picture.size, options.wrap))
     with runtime.share(0, 0):
-        return replace(layer, fit=_paint(Layer(sample, layer.style, layer.strength), options)[1]) if sample else layer
+        _, found = _paint(Layer(sample, layer.style, layer.strength), replace(options, refine=0))
+    return replace(layer, fit=found)
 
 
 def prepare(layer: Layer, sharing: Sharing, options: PaintOptions) -> Layer:
     """Do once what all of the layer's frames have in common."""
     picture = layer.subject.picture
     if layer.is_scheduled and len(picture) == 1:
-        return replace(layer, encoded=Features.of(picture, options.passes(picture.size)[0][0]))
+        return replace(layer, encoded=_start(picture, options.passes(picture.size)[0][0]))
     return layer if layer.is_scheduled or layer.fit else fit(layer, sharing.sample(layer.subject), options)
 
 
 def render(layer: Layer, options: PaintOptions) -> Tensor:
     """The layer's pixels (B, C, H, W), not yet masked or clipped."""
-    with runtime.share(0, 4 / (4 + options.refine)):
-        pixels, moves = _paint(layer, options)
+    pixels, _ = _paint(layer, options)
     if layer.fit and layer.subject.picture.latent is None and options.top_level > options.bottom_level:
-        pixels = _calmed(pixels, layer.subject.picture.pixels())
-    with runtime.share(4 / (4 + options.refine), 1):
-        return _refined(pixels, layer.subject, moves, options) if options.refine else pixels
+        return _calmed(pixels, layer.subject.picture.pixels())
+    return pixels
+
+
+def _start(picture: Picture, canvas: Canvas) -> Features:
+    """A canvas with a brush is encoded again once it has its noise, so the first time it stops early."""
+    return Features.of(picture, canvas, level=NOVELTY_LEVEL if canvas.brush else None)
 
 
 def _paint(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
+    return _by_scales(layer, options) if options.by_scales else _at_one_scale(layer, options)
+
+
+def _by_scales(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
+    subject, ((canvas, bottom),) = layer.subject, options.passes(layer.subject.picture.size)
+    work = [1.0, options.refine * 2.0, math.prod(subject.picture.size) / math.prod(canvas.size) / 3]
+    with runtime.weighted_part(0, work):
+        start = layer.encoded or _start(subject.picture, canvas)
+        plan = layer.fit.passes[0] if layer.fit else _plan(canvas, bottom, layer, options)
+        painted, moves = descend(start, plan, subject.area)
+    with runtime.weighted_part(1, work):
+        painted = replace(painted, map=_refined(painted.map, subject, [moves], options))
+    with runtime.weighted_part(2, work):
+        grain_strength = options.strength_at(GRAIN_LEVEL) if bottom <= GRAIN_LEVEL else 0.0
+        keep = 1 - (1 - painted.keep) * grain_strength
+        pixels, enlarging = enlarged(painted, subject, layer.style, keep, layer.fit.enlarging if layer.fit else None)
+    return pixels, Fit((moves,), enlarging)
+
+
+def _at_one_scale(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
     picture, passes = layer.subject.picture, options.passes(layer.subject.picture.size)
-    pixels, made = picture.pixels(), []
+    pixels, made, work = picture.pixels(), [], [*(1.0 for _ in passes), options.refine * 2.0]
     for index, (canvas, bottom) in enumerate(passes):
-        with runtime.part(index, len(passes)):
-            features = layer.encoded if layer.encoded and index == 0 else Features.of(picture, canvas, pixels)
-            result, moves = _one_pass(features, bottom, layer, index, options)
+        with runtime.weighted_part(index, work):
+            plan = layer.fit.passes[index] if layer.fit else _plan(canvas, bottom, layer, options, index)
+            ready = layer.encoded if index == 0 else None
+            painted, moves = descend(ready or Features.of(picture, canvas, pixels), plan, layer.subject.area)
         made.append(moves)
-        pixels = carried_over(result.map, result.originals[0], pixels, canvas.wrap)
+        pixels = carried_over(painted.map, painted.originals[0], pixels, canvas.wrap)
         if picture.latent is None and index + 1 < len(passes):
             pixels = pixels.clamp(0, 1)
-    return pixels, tuple(made)
+    with runtime.weighted_part(len(passes), work):
+        return _refined(pixels, layer.subject, made, options), Fit(tuple(made))
 
 
-def _one_pass(start: Features, bottom: int, layer: Layer, index: int, options: PaintOptions) -> tuple[Features, Moves]:
-    subject = layer.subject
-    strengths = {level: layer.strength * options.strength_at(level) for level in range(bottom, start.level + 1)}
+def _plan(canvas: Canvas, bottom: int, layer: Layer, options: PaintOptions, passes_before: int = 0) -> Plan:
+    subject, levels = layer.subject, range(canvas.level, bottom - 1, -1)
+    strengths = {level: layer.strength * options.strength_at(level) for level in levels}
+    origins = {}
     # A partial strength is measured from the untouched content, which a later pass no longer sees.
-    needs_origin = index > 0 and not layer.fit and any((strength < 1).any() for strength in strengths.values())
-    untouched = Features.of(subject.picture, start.canvas).originals if needs_origin else None
-
-    def move_for(features: Features) -> Move:
-        level = features.level
-        if layer.fit:
-            return layer.fit[index][level]
-        origin = gaussian_of(untouched[level], subject.weights, subject.groups) if untouched else None
-        return fit_move(features, subject, layer.style.at(level), strengths[level], options.method, origin)
-
-    return descend(start, move_for, bottom, subject.area)
+    if passes_before and any((strength < 1).any() for strength in strengths.values()):
+        origins = Features.of(subject.picture, canvas).gaussians(subject.weights, subject.groups)
+    plan = {
+        k: level_steps(canvas, k, subject, layer.style, strengths[k], options.method, origins.get(k)) for k in levels
+    }
+    if options.motifs and (level := min(options.top_level, MOTIF_LEVEL)) in plan:
+        plan[level] += motif_steps(subject, layer.style, options.motifs)
+    return plan
 
 
 def _calmed(pixels: Tensor, source: Tensor) -> Tensor:
@@ -102,12 +154,13 @@ def _calmed(pixels: Tensor, source: Tensor) -> Tensor:
     return torch.lerp(source + (pixels - source).mean((2, 3), keepdim=True), pixels, kept)
 
 
-def _refined(pixels: Tensor, subject: Subject, made: Fit, options: PaintOptions) -> Tensor:
-    targets = {level: move.target for moves in made for level, move in moves.items() if move.target}
-    kept = torch.stack(torch.broadcast_tensors(*(move.keep for moves in made for move in moves.values()))).amin(0)
+def _refined(pixels: Tensor, subject: Subject, passes: list[dict[int, list[Move]]], options: PaintOptions) -> Tensor:
+    if not options.refine:
+        return pixels
+    moves = {level: x for made in passes for level, each in made.items() for x in each if isinstance(x, CellMove)}
+    targets = {level: move.target for level, move in moves.items() if move.target}
+    kept = torch.stack(torch.broadcast_tensors(*(move.keep for move in moves.values()))).amin(0)
     canvas = options.canvas(subject.picture.size, options.top_level)
-    start, loss = (
-        canvas.pixels(pixels),
-        RefineLoss(canvas, targets, canvas.pixels(subject.picture.pixels()), subject.weights),
-    )
-    return carried_over(refined(start, loss, options.refine, 1 - kept), start, pixels, canvas.wrap)
+    start, layout = canvas.pixels(pixels), canvas.pixels(subject.picture.pixels())
+    result = refined(start, RefineLoss(canvas, targets, layout, subject.weights), options.refine, 1 - kept)
+    return carried_over(result, start, pixels, canvas.wrap)

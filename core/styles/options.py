@@ -1,13 +1,15 @@
 """How to paint, apart from what and in which style."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from ..checks import choose, one_of, within
 from ..codecs import Codec
-from ..engine import Canvas
-from ..media import NO_WRAP, Size, Wrap, scaled
+from ..engine import Brush, Canvas, base_size, octaves
+from ..media import NO_WRAP, Picture, Size, Wrap, scaled
 from ..transport import METHODS
+from .references import Measuring
 
 # Each order splits the levels, given from the top down, into passes. A pass starts by encoding the picture so far.
 ORDERS: dict[str, Callable[[list[int]], list[list[int]]]] = {
@@ -16,7 +18,7 @@ ORDERS: dict[str, Callable[[list[int]], list[list[int]]]] = {
     "fine_to_coarse": lambda levels: [[level] for level in reversed(levels)],
 }
 SMALLEST_BRUSH, LARGEST_BRUSH = 0.25, 16
-# After painting with a large brush, these levels are painted again at full size to make the strokes crisp.
+# The finest paint. At one scale, a large brush paints it again at full size, for crisp strokes.
 GRAIN_LEVEL = 2
 
 
@@ -33,27 +35,49 @@ class PaintOptions:
     level_strengths: tuple[float, ...] = ()
     wrap: Wrap = NO_WRAP
     refine: int = 0
+    brush: Brush = field(default_factory=Brush)
+    motifs: float = 0.0
     keep_colors: bool = False
 
     def __post_init__(self) -> None:
         within(self.bottom_level, "bottom_level", 1, self.top_level)
         within(self.brush_size, "brush_size", SMALLEST_BRUSH, LARGEST_BRUSH)
+        within(self.motifs, "motifs", 0, 1)
         one_of(METHODS, self.method, "method")
         choose(ORDERS, self.order, "order")
+
+    @property
+    def by_scales(self) -> bool:
+        """The paper's loops, other codecs and changes of colour alone work at one scale."""
+        return self.codec.brushes is not None and self.order == "single_pass" and self.top_level > 1
 
     def strength_at(self, level: int) -> float:
         if level == 1 and self.keep_colors and self.codec.plain_first_level:
             return 0.0
         return self.level_strengths[level - 1] if level <= len(self.level_strengths) else 1.0
 
+    def without_idle_levels(self) -> "PaintOptions":
+        """Start from the coarsest level that has any strength."""
+        active = [level for level in range(self.bottom_level, self.top_level + 1) if self.strength_at(level)]
+        return replace(self, top_level=max(active, default=self.bottom_level))
+
     def canvas(self, size: Size, level: int) -> Canvas:
         """A smaller canvas makes for larger strokes."""
+        if self.codec.brushes and self.by_scales:
+            return Canvas(
+                self.codec.brushes, level, scaled(base_size(size), 1 / self.brush_size), self.wrap, self.brush
+            )
         return Canvas(self.codec, level, scaled(size, 1 / self.brush_size) if self.top_level > 1 else size, self.wrap)
+
+    def measuring(self, content: Picture) -> Measuring:
+        """What these options need of a style."""
+        growth = octaves(self.canvas(content.size, self.top_level).size, content.size)
+        return Measuring(self.codec, self.top_level, content, max(0, math.ceil(growth)) if self.by_scales else None)
 
     def passes(self, size: Size) -> list[tuple[Canvas, int]]:
         """The canvas of each pass over a picture of `size`, and the finest level that the pass moves."""
         levels = list(range(self.top_level, self.bottom_level - 1, -1))
         passes = [(self.canvas(size, group[0]), group[-1]) for group in ORDERS[self.order](levels)]
-        if self.brush_size > 1 and self.top_level >= GRAIN_LEVEL >= self.bottom_level:
+        if self.brush_size > 1 and not self.by_scales and self.top_level >= GRAIN_LEVEL >= self.bottom_level:
             passes.append((Canvas(self.codec, GRAIN_LEVEL, size, self.wrap), self.bottom_level))
         return passes

@@ -11,6 +11,7 @@ from ..codecs import Codec, codec_for
 from ..engine import batched, mix
 from ..media import Palette, Picture, contact_sheet, weight_grid
 from ..runtime import Device, Progress
+from .options import PaintOptions
 from .references import Reference, measured
 from .stylize import stylize
 
@@ -38,8 +39,8 @@ def style_palette(
 
     def job() -> Palette:
         with runtime.share(0, 0.1):
-            top = codec.top(None)
-            styles = [measured(c, codec, top, f"corner {i + 1}", content=picture.size) for i, c in enumerate(corners)]
+            how = PaintOptions(codec, codec.top(None)).measuring(picture)
+            styles = [measured(corner, how, f"corner {index + 1}") for index, corner in enumerate(corners)]
             if max(len(picture), *map(len, styles)) > 1:
                 raise ValueError("A palette takes one content image and one style at each corner, not batches.")
             # Cell by cell, so that corners and edges get their closed forms.

@@ -2,34 +2,95 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from .. import runtime
 from ..checks import Weights, batch_size
-from ..codecs import Codec, codec_for
-from ..engine import Canvas, Features, Style, batched, check_same_codec, mix
-from ..media import Picture, Size, Source, Subject, cells_of, scaled
-from ..motion import chunks
+from ..codecs import DETAIL_LEVEL, Codec, codec_for
+from ..engine import (
+    Canvas,
+    Features,
+    Style,
+    StylePicture,
+    base_size,
+    batched,
+    check_same_codec,
+    color_shape,
+    gaussian_of,
+    mix,
+    octaves,
+)
+from ..media import Picture, Size, Source, Subject, cells_of, scaled, without_margins
 from ..runtime import Device, Progress
 
 Reference = Source | Style
 References = Reference | Sequence[Reference]
 
-# A reference up to this area is measured as it is, however small the content.
+# At one scale, a reference up to this area is measured as it is, however small the content.
 ALWAYS_KEPT = 768**2
-# A style that is measured before its content is known is sized for a picture like this.
+# A style that is measured at one scale before its content is known is sized for a picture like this.
 USUAL_CONTENT = (1024, 1024)
+# By scales, a style is measured at up to this many doublings of the base size. Beyond them lie canvas and cracks.
+MOST_SCALES = 2
+MOST_POOLED_PICTURES = 4
 # ComfyUI's Load Image gives a mask of 1/255 for an opaque GIF.
 EMPTY_MASK = 1.5 / 255
 
 
-def encode_reference(picture: Picture, codec: Codec, level: int, content: Size | None) -> Features:
-    """A reference much larger than the content is shrunk, or its strokes would be too large to be seen as strokes."""
-    most = max(math.prod(content), ALWAYS_KEPT) if content and picture.latent is None and level > 1 else math.inf
-    shrink = min(1, most / math.prod(picture.size)) ** 0.5
-    return Features.of(picture, Canvas(codec, level, scaled(picture.size, shrink)))
+@dataclass(frozen=True)
+class Measuring:
+    """What a style is measured for."""
+
+    codec: Codec
+    level: int
+    content: Picture | None = None
+    scales: int | None = None
+    """For painting by scales, how many larger ones are needed."""
+
+    @classmethod
+    def for_any_use(cls, codec: Codec) -> "Measuring":
+        return cls(codec, codec.depth, scales=MOST_SCALES if codec.brushes else None)
+
+    def is_content(self, picture: Picture) -> bool:
+        content = self.content.frames if self.content else picture.frames[:0]
+        return content.shape == picture.frames.shape and torch.equal(content.to(picture.frames), picture.frames)
+
+    def size(self, picture: Picture) -> Size:
+        """A style is shrunk as far as the canvas is, but never enlarged, which would blur its strokes."""
+        if self.scales is None:
+            return shrunk_for(picture, self.content.size if self.content else USUAL_CONTENT, self.level)
+        base = base_size(picture.size)
+        return base if self.is_content(picture) else min(base, picture.size, key=math.prod)
+
+
+def shrunk_for(picture: Picture, content: Size, level: int) -> Size:
+    """At one scale, the strokes of a reference much larger than the content would be too large to be seen as such."""
+    if picture.latent is not None or level == 1:
+        return picture.size
+    return scaled(picture.size, min(1, max(math.prod(content), ALWAYS_KEPT) / math.prod(picture.size)) ** 0.5)
+
+
+def _pictures(features: Features, subject: Subject) -> tuple[tuple[StylePicture, ...], ...]:
+    def frame(index: int, share: float = 1.0) -> StylePicture:
+        one = subject[index : index + 1]
+        return StylePicture(one.picture, one.mask, features.canvas.size, share)
+
+    count = max(len(subject.picture), 1 if subject.mask is None else len(subject.mask))
+    if not subject.groups:
+        return tuple((frame(index),) for index in range(count))
+    shown = [i for i in range(count) if (weights := subject[[i]].weights) is None or weights.any()]
+    chosen = shown[:: math.ceil(len(shown) / MOST_POOLED_PICTURES)]
+    return (tuple(frame(index, 1 / len(chosen)) for index in chosen),)
+
+
+def style_from(features: Features, subject: Subject) -> Style:
+    style = Style(features.codec.id, features.gaussians(subject.weights, subject.groups))
+    if features.is_moved or features.picture.latent is not None or features.level == 1:
+        return style
+    return replace(style, colors=color_shape(features, subject), pictures=_pictures(features, subject))
 
 
 def statistics(features: Features, subject: Subject, name: str) -> Style:
@@ -42,29 +103,44 @@ def statistics(features: Features, subject: Subject, name: str) -> Style:
             else f"The mask on {name} is empty. Load Image inverts alpha, and gives an empty mask for a file without "
             "any: paint the mask, invert it or disconnect it."
         )
-    return Style(features.codec.id, features.gaussians(weights, groups))
+    return style_from(features, subject)
 
 
-def measured(
-    reference: Reference, codec: Codec, level: int, name: str, mask: Tensor | None = None, content: Size | None = None
-) -> Style:
-    """The reference as a style with levels 1 to `level`: one for each image (B, H, W, C), or each clip of a latent."""
+def _style_of(subject: Subject, how: Measuring, name: str) -> Style:
+    picture, alpha = subject.picture, subject.picture.alpha
+    is_selected = subject.mask is not None or (alpha is not None and alpha.min() < 1)
+    if picture.latent is None and not is_selected and not how.is_content(picture):
+        picture = without_margins(picture)
+        subject = replace(subject, picture=picture)
+    size, pixels = how.size(picture), picture.pixels()
+    style = statistics(Features.of(picture, Canvas(how.codec, how.level, size), pixels), subject, name)
+    scales, own = [], octaves(size, picture.size)
+    for scale in range(min(how.scales or 0, MOST_SCALES, math.ceil(own))):
+        canvas = Canvas(how.codec, min(how.level, DETAIL_LEVEL), scaled(picture.size, 2 ** min(0, scale + 1 - own)))
+        maps = canvas.maps(canvas.pixels(pixels))
+        scales.append({k: gaussian_of(x, subject.weights, subject.groups) for k, x in enumerate(maps) if k > 1})
+    return replace(style, scales=tuple(scales))
+
+
+def measured(reference: Reference, how: Measuring, name: str, mask: Tensor | None = None, pool: bool = False) -> Style:
+    """The reference as a style: one for each image or each clip of a latent, or with `pool` one for all."""
     if isinstance(reference, Style):
-        check_same_codec(reference.codec, codec.id, "the content")
+        check_same_codec(reference.codec, how.codec.id, "the content")
         if mask is not None:
             raise ValueError(f"{name} is already measured, so a mask has no effect. Mask it where it is measured.")
-        return reference.up_to(level)
+        return replace(reference.up_to(how.level), scales=reference.scales[: how.scales or 0])
     picture = Picture.of(reference, name)
-    codec_for(picture, codec, name)
-    mask = picture.checked_mask(mask, f"the mask on {name}")
-    count = batch_size({name: picture, "its mask": mask})
-    subject = Subject(picture, mask, groups=picture.clips)
-    parts = [subject] if picture.clips else [subject[items] for items in chunks(count, picture.size)]
+    codec_for(picture, how.codec, name)
+    subject = Subject(picture, picture.checked_mask(mask, f"the mask on {name}"), groups=1 if pool else picture.clips)
+    count = batch_size({name: picture, "its mask": subject.mask})
+    if subject.groups:
+        return _style_of(subject, how, name)
 
-    def style_of(index: int) -> Style:
-        return statistics(encode_reference(parts[index].picture, codec, level, content), parts[index], name)
+    def item(index: int) -> Style:
+        content = how.content[[index]] if how.content and len(how.content) == len(picture) else how.content
+        return _style_of(subject[index : index + 1], replace(how, content=content), name)
 
-    return batched(runtime.each(style_of, len(parts)))
+    return batched(runtime.each(item, count))
 
 
 def mix_references(
@@ -78,7 +154,6 @@ def mix_references(
 ) -> Style:
     """One style from a mood board of styles and pictures (B, H, W, C).
 
-    Scans are shrunk, so that each shows its strokes.
     There is a weight for each reference. One that is a list of B numbers gives a batch of B mixes.
     """
 
@@ -87,7 +162,7 @@ def mix_references(
         if isinstance(reference, Style):
             return reference
         used = codec_for(Picture.of(reference, name), codec, name)
-        return measured(reference, used, used.depth, name, content=USUAL_CONTENT)
+        return measured(reference, Measuring.for_any_use(used), name)
 
     pictures = (Picture.of(x, f"style {i + 1}").frames for i, x in enumerate(references) if not isinstance(x, Style))
     first = next(pictures, torch.empty(0))

@@ -1,17 +1,55 @@
 """Style transfer one step at a time, as the single nodes wire it."""
 
-from dataclasses import replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 
 from torch import Tensor
 
 from .. import runtime
-from ..checks import Batches, Schedule, batch_size, schedule
+from ..checks import Batches, Schedule, batch_size, choose, schedule, within
 from ..codecs import Codec, codec_for
-from ..engine import Features, Style, apply_move, check_same_codec, decode_to, fit_move, placed
-from ..media import Picture, Source, Subject, carried_over, per_item
+from ..engine import (
+    KEEP_TONES,
+    VARIATION,
+    Brush,
+    Canvas,
+    Features,
+    Step,
+    Style,
+    check_same_codec,
+    decode_to,
+    enlarged,
+    placed,
+    take_steps,
+)
+from ..media import WRAPS, Picture, Source, Subject, carried_over, per_item
 from ..motion import Sharing
 from ..runtime import Device, Progress
-from .references import USUAL_CONTENT, encode_reference, statistics
+from .level import level_steps
+from .motifs import check_motifs, motif_steps
+from .options import PaintOptions
+from .references import Measuring, measured, shrunk_for, statistics
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moved(Features):
+    """Features that remember their last Monge Map, whose style, mask and shared frames the later steps follow."""
+
+    style: Style
+    mask: Tensor | None
+    sharing: Sharing
+
+    def subjects(self) -> tuple[Subject, tuple[Features, Subject] | None]:
+        """All frames, and those that a shared fit is made on."""
+        subject = Subject(self.picture, self.mask)
+        sample = self.sharing.sample(subject)
+        return subject, (self[self.sharing.frames(subject) or []], sample) if sample else None
+
+    def stepped(self, steps_for: Callable[[Subject], Sequence[Step]]) -> Features:
+        subject, shared = self.subjects()
+        steps = take_steps(shared[0], steps_for(shared[1]), shared[1].area)[1] if shared else steps_for(subject)
+        return take_steps(self, steps, subject.area)[0]
 
 
 def encode(
@@ -25,12 +63,39 @@ def encode(
 ) -> Features:
     """The features of images (B, H, W, C) or a latent, at `level` (by default 4) and below.
 
-    With `fit_to`, a style is shrunk for that content as `stylize` shrinks it.
+    With `fit_to`, a style is shrunk for that content as the paper's loops in `stylize` shrink it.
     """
-    picture, content = Picture.of(source, "source"), None if fit_to is None else Picture.of(fit_to, "fit_to").size
+    picture = Picture.of(source, "source")
     used = codec_for(picture, codec, "source")
-    top = used.top(level)
-    return runtime.run(lambda: encode_reference(picture, used, top, content), picture.frames, device, progress)
+    size = picture.size if fit_to is None else shrunk_for(picture, Picture.of(fit_to, "fit_to").size, used.top(level))
+    whole = Canvas(used, used.top(level), size)
+    return runtime.run(lambda: Features.of(picture, whole), picture.frames, device, progress)
+
+
+def canvas(
+    content: Tensor,
+    level: int | None = None,
+    *,
+    brush_size: float = 1.0,
+    seed: int = 0,
+    variation: float = VARIATION,
+    keep_tones: float = KEEP_TONES,
+    wrap: str = "none",
+    device: Device = None,
+    progress: Progress | None = None,
+) -> Features:
+    """Like `encode`, for painting images (B, H, W, C) by scales. The arguments are those of `stylize`.
+
+    The features are of the base size. The first `monge_map` adds the seed's noise, and `decode` enlarges.
+    """
+    picture = Picture.of(content, "content")
+    codec = codec_for(picture, None, "content")
+    if picture.latent is not None or codec.top(level) == 1:
+        raise ValueError("A canvas is for painting images, from level 2 up. Use Encode for a latent or for colours.")
+    brush, wraps = Brush(seed, variation, keep_tones), choose(WRAPS, wrap, "wrap")
+    options = PaintOptions(codec, codec.top(level), brush_size=brush_size, wrap=wraps, brush=brush)
+    base = options.canvas(picture.size, options.top_level)
+    return runtime.run(lambda: Features.of(picture, base), content, device, progress)
 
 
 def gaussian_stats(
@@ -43,20 +108,17 @@ def gaussian_stats(
 ) -> Style:
     """A style for each of B frames, or with `pool` one for all, measured where the mask (B, H, W) is white.
 
-    Images (B, H, W, C) and latents are first encoded at every level.
+    Features give their own scale. Images (B, H, W, C) and latents are measured at every level and scale.
     """
-    picture = source.picture if isinstance(source, Features) else Picture.of(source, "source")
-    subject = Subject(picture, picture.checked_mask(mask, "mask"), groups=1 if pool else picture.clips)
-
-    def job() -> Style:
-        features = source
-        if not isinstance(features, Features):
-            codec = codec_for(picture, None, "source")
-            features = encode_reference(picture, codec, codec.depth, USUAL_CONTENT)
-        batch_size({"the picture": features, "the mask": subject.mask})
-        return statistics(placed(features), subject, "the style")
-
-    return runtime.run(job, source.map if isinstance(source, Features) else picture.frames, device, progress)
+    if not isinstance(source, Features):
+        picture = Picture.of(source, "source")
+        how = Measuring.for_any_use(codec_for(picture, None, "source"))
+        return runtime.run(lambda: measured(source, how, "the style", mask, pool), picture.frames, device, progress)
+    subject = Subject(
+        source.picture, source.picture.checked_mask(mask, "mask"), groups=1 if pool else source.picture.clips
+    )
+    batch_size({"the picture": source, "the mask": subject.mask})
+    return runtime.run(lambda: statistics(placed(source), subject, "the style"), source.map, device, progress)
 
 
 def monge_map(
@@ -79,7 +141,8 @@ def monge_map(
     """
     for given in filter(None, (style, origin)):
         check_same_codec(given.codec, features.codec.id, "the content")
-    strengths, level, sharing = schedule(strength, "strength"), features.level, Sharing(source_stats, target_index)
+    strengths, level = schedule(strength, "strength"), features.level
+    sharing = Sharing(source_stats, target_index, canvas_area=math.prod(features.canvas.size))
     subject = Subject(features.picture, features.picture.checked_mask(mask, "mask"))
     counts: Batches = {"the content": features, "the mask": subject.mask}
     batch_size(counts)
@@ -93,14 +156,35 @@ def monge_map(
     batch_size(counts if sample else counts | settings)
 
     def job() -> Features:
-        there, start = placed(features), origin.at(level) if origin else None
-        fitted = there[sharing.frames(subject) or []] if sample else there
-        move = fit_move(fitted, sample or subject, style.at(level), strengths, method, start)
-        moved = apply_move(there, move, subject.area)
+        start = origin.at(level) if origin else None
+        # A second map on one level has no more noise to add.
+        grid = replace(features.canvas, level=0) if features.is_moved else features.canvas
+        given = {part.name: getattr(features, part.name) for part in fields(Features)}
+        # The colours may come from another style than the paint.
+        paint = features.style if level == 1 and isinstance(features, Moved) else style
+        there = placed(Moved(**given, style=paint, mask=subject.mask, sharing=sharing))
+        moved = there.stepped(lambda frames: level_steps(grid, level, frames, style, strengths, method, start))
         amount = per_item(strengths > 0, moved.map).float() * (1.0 if subject.area is None else subject.area)
         if features.is_moved:
             amount = amount if features.amount is None else amount.maximum(features.amount.to(amount))
         return replace(moved, amount=amount)
+
+    return runtime.run(job, features.map, device, progress)
+
+
+def add_motifs(
+    features: Features, motifs: float = 0.5, *, device: Device = None, progress: Progress | None = None
+) -> Features:
+    """Lay the style's own textons on a map (B, C, h, w) that `monge_map` has just moved. `motifs` is from 0 to 1."""
+    within(motifs, "motifs", 0, 1)
+    if not (isinstance(features, Moved) and features.target):
+        raise ValueError("Motifs follow the style and mask of a Monge Map. Connect one straight before them.")
+    if not motifs:
+        return features
+    check_motifs(features.style, features.codec, features.level)
+
+    def job() -> Features:
+        return placed(features).stepped(lambda frames: motif_steps(frames, features.style, motifs))
 
     return runtime.run(job, features.map, device, progress)
 
@@ -113,14 +197,22 @@ def step_down(features: Features, *, device: Device = None, progress: Progress |
 
 
 def decode(features: Features, *, device: Device = None, progress: Progress | None = None) -> Source:
-    """The images (B, H, W, C) or the latent, with the size, type and device of what was encoded."""
+    """The images (B, H, W, C) or the latent, with the size, type and device of what was encoded.
+
+    A `canvas` is enlarged to that size with the paint of the last style above level 1.
+    """
     picture = features.picture
 
     def job() -> Tensor:
         if not features.is_moved:
             return picture.frames.clone()
         decoded = decode_to(placed(features), 0)
-        made = carried_over(decoded.map, decoded.originals[0], picture.pixels(), features.canvas.wrap)
+        if isinstance(decoded, Moved) and decoded.canvas.brush:
+            subject, shared = decoded.subjects()
+            fit = enlarged(*shared, decoded.style, decoded.keep)[1] if shared else None
+            made = enlarged(decoded, subject, decoded.style, decoded.keep, fit)[0]
+        else:
+            made = carried_over(decoded.map, decoded.originals[0], picture.pixels(), features.canvas.wrap)
         return picture.finished(made.clone(), features.amount)
 
     return picture.returned(runtime.run(job, features.map, device, progress))

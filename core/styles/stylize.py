@@ -1,5 +1,6 @@
 """Style transfer from start to finish."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
@@ -10,14 +11,18 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, schedule
 from ..codecs import Codec, codec_for
-from ..engine import Features, Style, batched, check_refinable, mix
+from ..engine import KEEP_TONES, VARIATION, Brush, Features, Style, batched, check_refinable, mix
 from ..media import WRAPS, Picture, Source, SourceT, Subject, resize_mask
 from ..motion import Sharing, chunks
 from ..runtime import Device, Progress
 from .composition import compose
 from .layers import Layer
+from .motifs import check_motifs
 from .options import PaintOptions
-from .references import Reference, References, measured
+from .references import Measuring, Reference, References, measured, style_from
+
+# Maps that are fitted on less than this, and on less than a quarter of the content, have no bound on the rest.
+SMALLEST_FIT_ON = 256**2
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ def stylize(
     mask: Tensor | None = None,
     refine: int = 0,
     brush_size: float = 1.0,
+    seed: int = 0,
+    variation: float = VARIATION,
+    motifs: float = 0.0,
+    keep_tones: float = KEEP_TONES,
     keep_colors: bool = False,
     color_style: Reference | None = None,
     photographic: bool = False,
@@ -61,7 +70,8 @@ def stylize(
     """Paint `content` in a style or a mix of styles. The result has the content's size, type and device.
 
     Images are (B, H, W, C) in [0, 1], masks are (B, H, W), and latents are ComfyUI's dicts. A `Schedule` is one
-    number, or one for each frame.
+    number, or one for each frame. The paper's loops, latents and other codecs paint at the picture's own scale,
+    where `seed`, `variation` and `keep_tones` have no part.
 
     Args:
         styles: A picture or a `Style`, a list of them to mix, or a list of regions.
@@ -69,7 +79,11 @@ def stylize(
         strength: 0 returns the content, and 1 is the full effect.
         mask: Where to paint. Other pixels are unchanged.
         refine: Gradient steps after the fast result.
-        brush_size: From 0.25 to 16.
+        brush_size: The size of the strokes relative to the picture, from 0.25 to 16.
+        seed: Chooses the take.
+        variation: From 0 to 1: how much the seed paints into smooth areas.
+        motifs: From 0 to 1: how much of the style's own textons to lay. It needs the style's pictures.
+        keep_tones: From 0 to 1: how closely light and dark follow the content.
         keep_colors: Take only the strokes from the style.
         color_style: Take the colours from this one.
         photographic: Change colour and tone without painting.
@@ -92,12 +106,26 @@ def stylize(
     codec = codec_for(picture, codec, "content")
     if keep_colors and (photographic or color_style is not None):
         raise ValueError("keep_colors leaves nothing for photographic or color_style to change. Use one of them.")
-    top, wraps = min(codec.top(top_level, "top_level"), 1 if photographic else codec.depth), choose(WRAPS, wrap, "wrap")
-    by_level = tuple(schedule(level_strengths, "level_strengths").tolist() if len(level_strengths) else ())
-    options = PaintOptions(codec, top, bottom_level, order, method, brush_size, by_level, wraps, refine, keep_colors)
-    check_refinable(refine, picture.size, codec)
+    by_level = schedule(level_strengths, "level_strengths").tolist() if len(level_strengths) else []
+    options = PaintOptions(
+        codec,
+        top_level=min(codec.top(top_level, "top_level"), 1 if photographic else codec.depth),
+        bottom_level=bottom_level,
+        order=order,
+        method=method,
+        brush_size=brush_size,
+        level_strengths=tuple(by_level),
+        wrap=choose(WRAPS, wrap, "wrap"),
+        refine=refine,
+        brush=Brush(seed, variation, keep_tones),
+        motifs=motifs,
+        keep_colors=keep_colors,
+    ).without_idle_levels()
+    canvas, how = options.canvas(picture.size, options.top_level), options.measuring(picture)
+    check_refinable(refine, canvas.size, codec)
     subject, strengths = Subject(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
-    subject, sharing = _with_fit(subject, Sharing(source_stats, target_index), fit_on, fit_mask, codec)
+    sharing = Sharing(source_stats, target_index, canvas_area=math.prod(canvas.size))
+    subject, sharing = _with_fit(subject, sharing, fit_on, fit_mask, codec)
     given = list(styles) if isinstance(styles, Sequence) else [styles]
     regions = [item for item in given if isinstance(item, Region)]
     if regions and (len(regions) < len(given) or weights is not None):
@@ -105,7 +133,7 @@ def stylize(
 
     def style_of(references: Sequence[Reference], weights: Weights | None) -> Style:
         names = ["style"] if len(references) == 1 else [f"style {i + 1}" for i in range(len(references))]
-        found = [measured(r, codec, top, n, style_mask, picture.size) for r, n in zip(references, names, strict=True)]
+        found = [measured(r, how, n, style_mask) for r, n in zip(references, names, strict=True)]
         if not schedule(content_weight, "content_weight", torch.inf).any():
             return mix(found, weights, metric)
         if weights is not None:
@@ -119,7 +147,9 @@ def stylize(
                 layers = [_region_layer(r, style_of([r.style], None), subject, strengths) for r in regions]
             else:
                 layers = [Layer(subject, style_of([g for g in given if not isinstance(g, Region)], weights), strengths)]
-            colors = None if color_style is None else measured(color_style, codec, 1, "color_style")
+            colors = None if color_style is None else measured(color_style, Measuring(codec, 1), "color_style")
+        for layer in layers if motifs else ():
+            check_motifs(layer.style, codec, options.top_level)
         with runtime.share(0.1, 1):
             return cast(SourceT, picture.returned(compose(layers, sharing, options, colors)))
 
@@ -132,6 +162,9 @@ def _with_fit(
     """`fit_mask` lies on the frames of `fit_on` if there are any, and otherwise on the content."""
     fitted = subject.picture if fit_on is None else Picture.of(fit_on, "fit_on")
     codec_for(fitted, codec, "fit_on")
+    if math.prod(fitted.size) < min(math.prod(subject.picture.size) / 4, SMALLEST_FIT_ON):
+        sizes = [f"{x.size[1]} x {x.size[0]}" for x in (fitted, subject.picture)]
+        raise ValueError(f"fit_on is {sizes[0]}, too small to stand for content of {sizes[1]}. Give whole frames.")
     is_shared, mask = sharing.frames(subject) or fit_on is not None, fitted.checked_mask(fit_mask, "fit_mask")
     if mask is not None:
         if len(mask) not in (1, len(fitted)):
@@ -148,11 +181,11 @@ def _own_style(subject: Subject, sharing: Sharing, options: PaintOptions) -> Sty
 
     def style(part: Subject) -> Style:
         features = Features.of(part.picture, options.canvas(part.picture.size, options.top_level))
-        return Style(options.codec.id, features.gaussians(part.weights, part.groups))
+        return style_from(features, part)
 
     if sample := sharing.sample(subject):
         return style(sample)
-    return batched([style(subject[items]) for items in chunks(len(subject.picture), subject.picture.size)])
+    return batched([style(subject[items]) for items in chunks(len(subject.picture), subject.picture.size, singly=True)])
 
 
 def _region_layer(region: Region, style: Style, subject: Subject, strengths: Tensor) -> Layer:

@@ -9,7 +9,20 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import Schedule, Weights, batch_size, mixing_weights, schedule
-from ..engine import Detail, Features, Move, Moves, RefineLoss, check_refinable, descend, gaussian_of, placed, refined
+from ..engine import (
+    CellMove,
+    Detail,
+    Features,
+    Move,
+    Plan,
+    RefineLoss,
+    Step,
+    check_refinable,
+    descend,
+    gaussian_of,
+    placed,
+    refined,
+)
 from ..media import Source, carried_over, cells_of, on_grid, resize_mask, size_of
 from ..motion import chunks, joined
 from ..runtime import Device, Progress
@@ -61,15 +74,19 @@ def _targets(match: Match, weights: Tensor) -> dict[int, Gaussian]:
     }
 
 
-def _even(match: Match, weights: Tensor) -> tuple[Features, Moves]:
+def _at_every_level(match: Match, step: Step) -> Plan:
+    return {level: [step] for level in range(match.canvases[0].level, 0, -1)}
+
+
+def _even(match: Match, weights: Tensor) -> tuple[Features, dict[int, list[Move]]]:
     """The result for the same weights (J,) everywhere, and the moves that restored its contrast."""
     targets, everywhere = _targets(match, weights), weights.float().view(-1, 1, 1, 1)
     visible = _alpha(match, everywhere)
 
     def restore(x: Features) -> Move:
-        return Move(fit_map(gaussian_of(x.map, visible), targets[x.level], ridge=x.codec.ridge(x.level)))
+        return CellMove(fit_map(gaussian_of(x.map, visible), targets[x.level], ridge=x.codec.ridge(x.level)))
 
-    return descend(_blended(match, everywhere), restore)
+    return descend(_blended(match, everywhere), _at_every_level(match, restore))
 
 
 def _varying(match: Match, t: Tensor) -> Tensor:
@@ -81,10 +98,11 @@ def _varying(match: Match, t: Tensor) -> Tensor:
 
     def restore(x: Features) -> Move:
         shares = [cells_of(on_grid(hats[index], x.map)) for index in used]
-        return Move(BlendedMap([moves[x.level].transport for moves in fits], shares))
+        maps = [move.transport for moves in fits for move in moves[x.level] if isinstance(move, CellMove)]
+        return CellMove(BlendedMap(maps, shares))
 
     with runtime.share(0.9, 1):
-        return descend(_blended(match, torch.cat([1 - t, t])), restore)[0].map
+        return descend(_blended(match, torch.cat([1 - t, t])), _at_every_level(match, restore))[0].map
 
 
 def _alpha(match: Match, weights: Tensor) -> Tensor | None:

@@ -1,9 +1,10 @@
 """Optimal transport between clouds of vectors. Nothing here knows about images."""
 
 from .gaussian import RIDGE, Gaussian, chunk_length, concatenate, measure, w2_squared
-from .linalg import trace
-from .maps import METHODS, AffineMap, BlendedMap, Transport, fit_map
+from .linalg import diagonal, trace
+from .maps import METHODS, AffineMap, BlendedMap, Transport, bounded, fit_map
 from .means import METRICS, frechet_mean
-from .partners import Attention
+from .partners import Attention, strongest
 from .rules import RULES, Cloud, Plan, carried
-from .sinkhorn import TOLERANCE
+from .sinkhorn import TOLERANCE, sinkhorn
+from .sliced import GAUSSIAN_SHAPE, SHAPE, SlicedMap, fit_sliced, shape_of

@@ -22,8 +22,9 @@ def sqrtm(matrix: Tensor) -> Tensor:
     roots = values.clamp_min(0).sqrt()
     if not matrix.requires_grad:
         return from_spectrum(roots, vectors)
+    sums = (roots[..., None] + roots[..., None, :]).clamp_min(1e-12)
     # Zero, but with the gradient of the first-order change.
-    change = vectors.mT @ (matrix - matrix.detach()) @ vectors / (roots[..., None] + roots[..., None, :])
+    change = vectors.mT @ (matrix - matrix.detach()) @ vectors / sums
     return vectors @ (roots.diag_embed() + change) @ vectors.mT
 
 

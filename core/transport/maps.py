@@ -94,6 +94,36 @@ class BlendedMap:
         return total
 
 
-def fit_map(source: Gaussian, target: Gaussian, method: str = "monge", ridge: float = RIDGE) -> AffineMap:
-    """The map of `method` between Gaussians of C channels, with one ridge on both."""
-    return AffineMap(choose(METHODS, method, "method")(*ridged([source, target], ridge)), source.mean, target.mean)
+def fit_map(
+    source: Gaussian, target: Gaussian, method: str = "monge", ridge: float = RIDGE, kept: Tensor | None = None
+) -> AffineMap:
+    """The map of `method` between Gaussians of C channels, with one ridge on both.
+
+    Moving along the vector `kept` (C,) costs more, so the map keeps the order of the cells along it. Its squared
+    length is the variance that this direction gains in the cost, as a multiple of the whole cloud's.
+    """
+    solve, covs = choose(METHODS, method, "method"), ridged([source, target], ridge)
+    if kept is None or not kept.any():
+        return AffineMap(solve(*covs), source.mean, target.mean)
+    axis = kept / kept.norm()
+    smallness = [trace(cov) / (cov @ axis @ axis) for cov in covs]
+    gain = (1 + kept.square().sum() * (smallness[0] * smallness[1]).sqrt()).sqrt()[:, None, None]
+    stretch, undo = (identity_like(covs[0]) + (factor - 1) * axis.outer(axis) for factor in (gain, 1 / gain))
+    return AffineMap(undo @ solve(*(stretch @ cov @ stretch for cov in covs)) @ stretch, source.mean, target.mean)
+
+
+def bounded(affine: AffineMap, cells: Gaussian, target: Gaussian) -> AffineMap:
+    """The map, weakened in the directions where it would throw `cells` well beyond their own spread and the target's.
+
+    A map that is fitted on a small or plain part has no bound on the rest.
+    """
+    offset = (cells.mean - affine.start)[:, None]
+    before = cells.cov + offset.mT @ offset
+    # The cells' own spread suits them only about where they are: shifted far, it would run out of range.
+    shift = (affine.end - affine.start).square().sum(1) / trace(before).clamp_min(1e-12)
+    own = before * (1.2 - 2 * shift).clamp(0, 1)[:, None, None]
+    (limit,) = ridged([Gaussian(target.mean, own + 1.5 * target.cov)], RIDGE)
+    factor = torch.linalg.cholesky(limit)
+    whitened = torch.linalg.solve_triangular(factor, affine.matrix, upper=False)
+    shrink = spectral(whitened @ before @ whitened.mT, lambda values: values.clamp_min(1).rsqrt())
+    return AffineMap(factor @ shrink @ whitened, affine.start, affine.end)

@@ -22,12 +22,14 @@ def in_pieces(queries: Tensor, answer: Callable[[Tensor], Tensor]) -> Tensor:
         return torch.cat(runtime.each(lambda index: answer(pieces[index]), len(pieces)))
 
 
+def strongest(queries: Tensor, keys: Tensor, offsets: Tensor) -> Tensor:
+    """For each query (N, C), the index of the key (M, C) with the largest product plus offset (M,)."""
+    return in_pieces(queries, lambda piece: torch.addmm(offsets, piece, keys.T).max(1).indices)
+
+
 def closest(queries: Tensor, keys: Tensor) -> Tensor:
-    """The index of the nearest key (M, C) for each query (N, C)."""
     centre = keys.mean(0)
-    keys = keys - centre
-    half_norms = keys.square().sum(1) / 2
-    return in_pieces(queries, lambda piece: torch.addmm(half_norms, centre - piece, keys.T).min(1).indices)
+    return strongest(queries - centre, keys - centre, (keys - centre).square().sum(1) / -2)
 
 
 @dataclass(frozen=True)

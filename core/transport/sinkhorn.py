@@ -1,4 +1,4 @@
-"""Entropic transport between two clouds of uniform mass, under the squared distance."""
+"""Entropic transport between two clouds, under the squared distance."""
 
 import logging
 import math
@@ -41,9 +41,19 @@ def relative_epsilon(x: Tensor, y: Tensor, softness: float) -> float:
     return softness * max(float(costs.median()), 0.05 * float(spread), 1e-12)
 
 
-def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = TOLERANCE) -> Potentials:
-    """The fast multiplicative iteration, on a kernel that is rebuilt whenever its scalings grow large."""
-    temperature, column_mass = epsilon / 2, len(x) / len(y)
+def sinkhorn(
+    x: Tensor,
+    y: Tensor,
+    epsilon: float,
+    tolerance: float = TOLERANCE,
+    mass: Tensor | None = None,
+    scalings: int | None = None,
+) -> Potentials:
+    """The fast multiplicative iteration, on a kernel that is rebuilt whenever its scalings grow large.
+
+    The points of `y` share the mass equally, or in proportion to `mass` (M,). `scalings` stops it early.
+    """
+    temperature, column_mass = epsilon / 2, len(x) / len(y) if mass is None else len(x) * mass / mass.sum()
     columns = -y.square().sum(1) / epsilon
     kernel = torch.addmm(columns, x / temperature, y.T)
     rows = -kernel.amax(1)
@@ -58,7 +68,7 @@ def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = TOLERANCE)
         u = (v.expand(len(blocks), 1, -1) @ blocks.mT).reciprocal_()
         received, log_u = (u @ blocks).sum((0, 1)), u.flatten().log()
         error, steps = float((received * v - column_mass).abs().sum()) / len(x), steps + 1
-        if error < tolerance or steps == MAX_STEPS:
+        if error < tolerance or steps > (scalings or MAX_STEPS - 1):
             break
         # A cloud against itself has equal potentials, and averaging them converges in a few steps.
         log_v = (rows + log_u - columns + v.log()) / 2 if x is y else (column_mass / received).log()
@@ -67,6 +77,6 @@ def sinkhorn(x: Tensor, y: Tensor, epsilon: float, tolerance: float = TOLERANCE)
             rows, columns, v = rows + log_u, columns + log_v, torch.ones_like(v)
             torch.addmm(columns, x / temperature, y.T, out=kernel)
             kernel.add_(rows[:, None]).clamp_(SMALLEST_LOG_KERNEL, -SMALLEST_LOG_KERNEL).exp_()
-    if error >= tolerance:
+    if error >= tolerance and not scalings:
         logger.warning("Soft matching stopped with a marginal error of %.1e. More softness converges sooner.", error)
     return Potentials(rows + log_u, columns + v.log(), temperature, steps, error)

@@ -32,7 +32,7 @@ def test_the_hand_wired_graph_gives_the_same_picture(server, painting, shapes, s
     g = server.graph()
     styles = [g.OTGaussianStats(source=g.OTEncode(source=x)) for x in (painting, shapes)]
     mixed = g.OTFrechetMean(styles={"style_1": styles[0], "style_3": styles[1]}, weight_3=0.5)
-    features = g.OTEncode(source=image)
+    features = g.OTCanvas(content=image)
     for stop in ("next_level", "next_level", "next_level", "picture"):
         decoded = g.OTDecode(features=g.OTMongeMap(features=features, style=mixed, strength=strength), stop_at=stop)
         features = decoded[2]
@@ -47,11 +47,13 @@ def test_settings_reach_the_core(server, photo, painting, shapes):
     five = {f"style_{number}": painting * (1 - number / 10) for number in range(1, 6)}
     weights = g.OTWeights(weights={f"weight_{n}": g.PrimitiveFloat(value=float(n)) for n in range(1, 6)})
     palette = g.OTPalette(content=photo, corners={"corner_1": painting, "corner_2": shapes}, steps=3)
+    brush = {"seed": 7, "variation": 0.9, "keep_tones": 0.8, "motifs": 0.4}
     pairs = [
         (
             g.OTCoarseToFine(content=photo, style=regions),
             core.stylize(photo, [core.Region(painting, mask), core.Region(shapes, 1 - mask, 0.5)]),
         ),
+        (g.OTCoarseToFine(content=photo, style=painting, **brush), core.stylize(photo, painting, **brush)),
         (g.OTCoarseToFine(content=photo, style=painting, refine=6), core.stylize(photo, painting, refine=6)),
         (
             g.OTCoarseToFine(content=photo, style=painting, strength=g.OTSchedule(frames=3)),
@@ -107,6 +109,8 @@ def test_saved_styles_stay_in_their_folder_and_load_again(server, photo, paintin
         g.OTCoarseToFine(content=photo, style=loaded), g.OTStyleDistance(a=loaded, b=g.OTGaussianStats(source=painting))
     )
     assert psnr(result, core.stylize(photo, painting)) > 45 and distance < 1e-3
+    with pytest.raises(GraphError, match="a saved style never holds"):
+        g.run(g.OTCoarseToFine(content=photo, style=loaded, motifs=0.5))
 
 
 def test_the_vgg_loader_says_what_to_put_where(server, photo):

@@ -69,6 +69,8 @@ def test_everything_has_a_tooltip_aliases_and_a_help_page_with_a_picture(server,
     ("node", "functions"),
     [
         ("OTCoarseToFine", [core.stylize]),
+        ("OTCanvas", [core.canvas]),
+        ("OTMotifs", [core.add_motifs]),
         ("OTMongeMap", [core.monge_map]),
         ("OTTextureMorph", [core.interpolate, core.match_textons]),
         ("OTPalette", [core.style_palette]),

@@ -35,6 +35,11 @@ def single_steps(x, on):
     return core.decode(core.monge_map(features, style, [0, 0.5, 1], **on), **on)
 
 
+def canvas_steps(x, on):
+    features, style = core.canvas(x.clip, 3, brush_size=16, **on), core.gaussian_stats(x.night, **on)
+    return core.decode(core.add_motifs(core.monge_map(features, style, source_stats="uniform", **on), **on), **on)
+
+
 def material_maps(x, on):
     matching = core.match_textons([x.photo, x.night], **on)
     return core.blend(core.carry_map(matching, [x.night, x.shapes], "normal", **on), 0.7, **on)
@@ -47,16 +52,21 @@ def autoencoder(x, on):
 
 JOBS = {
     "stylize": lambda x, on: stylize(x.photo, x.night, **on),
+    "scales": lambda x, on: stylize(x.cut_out, x.night, brush_size=16, strength=0.8, wrap="x", keep_tones=1, **on),
+    "motifs": lambda x, on: stylize(x.photo, [x.night, x.shapes], motifs=0.6, mask=x.mask, style_mask=x.mask, **on),
+    "canvas steps": canvas_steps,
     "masks and alpha": lambda x, on: stylize(x.cut_out, x.night, mask=x.mask, style_mask=x.mask, strength=0.6, **on),
-    "mix": lambda x, on: stylize(x.photo, [x.night, x.shapes], weights=[[1, 0], 1], content_weight=0.5, **on),
+    "mix": lambda x, on: stylize(
+        x.photo, [x.night, x.shapes], weights=[[1, 0], 1], content_weight=0.5, brush_size=4, **on
+    ),
     "regions": lambda x, on: stylize(x.photo, [core.Region(x.night, x.mask), core.Region(x.shapes, 1 - x.mask)], **on),
     "refine": lambda x, on: stylize(x.photo, x.night, refine=2, mask=x.mask, brush_size=4, **on),
     "brush and wrap": lambda x, on: stylize(x.photo, x.night, brush_size=2.5, wrap="both", top_level=5, **on),
     "other colours": lambda x, on: stylize(x.photo, x.night, color_style=x.shapes, **on),
     "own colours": lambda x, on: stylize(x.photo, x.night, keep_colors=True, **on),
     "the paper's loop": lambda x, on: stylize(x.photo, x.night, order="coarse_to_fine", strength=0.5, **on),
-    "shared fit": lambda x, on: stylize(x.clip, x.night, source_stats="uniform", mask=x.mask, **on),
-    "fit elsewhere": lambda x, on: stylize(x.clip, x.night, fit_on=x.photo, fit_mask=x.mask, **on),
+    "shared fit": lambda x, on: stylize(x.clip, x.night, source_stats="uniform", mask=x.mask, brush_size=16, **on),
+    "fit elsewhere": lambda x, on: stylize(x.clip, x.night, fit_on=x.photo, fit_mask=x.mask, brush_size=4, **on),
     "latent": lambda x, on: stylize(x.latent, x.other_latent, mask=x.mask, **on)["samples"],
     "video latent": lambda x, on: stylize(x.video, x.other_latent, mask=x.mask.repeat(9, 1, 1), **on)["samples"],
     "autoencoder": autoencoder,

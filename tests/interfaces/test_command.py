@@ -34,6 +34,8 @@ def test_stylize_is_the_api(folder):
         psnr(result, core.stylize(photo, [painting, photo], weights=[3, 1], strength=0.8, mask=left_half(96, 128))) > 55
     )
     assert torch.equal(run("stylize photo.png painting.png --regions mask.png -o out.png")[:, :, 64:], photo[:, :, 64:])
+    take = run("stylize photo.png painting.png --seed 4 --variation 1 --motifs 0.3 --keep-tones 0.9 -o out.png")
+    assert psnr(take, core.stylize(photo, painting, seed=4, variation=1, motifs=0.3, keep_tones=0.9)) > 55
     run("measure painting.png -o house.safetensors")
     assert psnr(run("stylize photo.png house.safetensors -o out.png"), core.stylize(photo, painting)) > 55
 

@@ -6,7 +6,7 @@ import torch
 from ot_style import core
 from ot_style.core import runtime, stylize
 from ot_style.core.codecs.stage import Stage
-from tests.pictures import exactly, left_half, psnr, sample
+from tests.pictures import by_hand, exactly, left_half, psnr, sample
 
 
 @pytest.fixture
@@ -67,11 +67,11 @@ def test_tiles_leave_no_seams(painting, wrap):
 
 @pytest.mark.parametrize("source_stats", ["uniform", "target_frame"])
 def test_single_steps_share_statistics_alike(clip, painting, source_stats):
+    shared = {"source_stats": source_stats, "target_index": 1, "motifs": 0.4}
+    # With a large brush, these small frames are enlarged too.
     with exactly():
-        style, features = core.gaussian_stats(painting), core.encode(clip, 2)
-        features = core.step_down(core.monge_map(features, style, source_stats=source_stats, target_index=1))
-        result = core.decode(core.monge_map(features, style, source_stats=source_stats, target_index=1))
-        assert psnr(result, stylize(clip, painting, top_level=2, source_stats=source_stats, target_index=1)) > 70
+        result = by_hand(core.canvas(clip, 3, brush_size=8), core.gaussian_stats(painting), **shared)
+        assert psnr(result, stylize(clip, painting, top_level=3, brush_size=8, **shared)) > 70
 
 
 def test_parts_with_one_fit_match_the_whole(clip, painting):

@@ -14,19 +14,44 @@ from tests.pictures import psnr, sample
 VERSION_1 = Path(__file__).parents[1] / "released" / "style_v1.safetensors"
 
 
-def test_a_mood_board_survives_the_round_trip(tmp_path, photo, painting, shapes):
-    style = core.mix_references([painting, shapes], [2, 1])
-    core.save_style(style, path := tmp_path / "house.safetensors")
-    assert torch.equal(
-        core.stylize(photo, core.load_style(path)), core.stylize(photo, [painting, shapes], weights=[2, 1])
-    )
-    assert set(load_file(path)) == {f"level{level}.{part}" for level in range(1, 6) for part in ("mean", "cov")}
+def test_a_mood_board_survives_the_round_trip_and_holds_only_statistics(tmp_path, shapes):
+    photo, board = sample("coffee", 600, 900), [sample("starry_night", 900, 1200), shapes]
+    core.save_style(core.mix_references(board, [2, 1]), path := tmp_path / "house.safetensors")
+    assert torch.equal(core.stylize(photo, core.load_style(path)), core.stylize(photo, board, weights=[2, 1]))
+    levels = [f"level{level}" for level in range(1, 6)] + [f"scale{n}.level{k}" for n in (1, 2) for k in (2, 3)]
+    assert set(load_file(path)) == {"colors"} | {f"{level}.{part}" for level in levels for part in ("mean", "cov")}
+    assert load_file(path)["colors"].shape == (1, 4, 3, 16)
 
 
-def test_a_version_1_file_still_paints_as_its_picture_does(photo):
+@pytest.mark.parametrize("side", [128, 800])
+def test_a_version_1_file_still_paints_as_its_pictures_gaussians_do(side):
     """Fails if the encoder changes, which would orphan every saved style."""
+    photo, now = sample("astronaut", side), core.gaussian_stats(sample("starry_night", 256, 320))
     from_file = core.stylize(photo, core.load_style(VERSION_1), top_level=5)
-    assert psnr(from_file, core.stylize(photo, sample("starry_night", 256, 320), top_level=5)) > 28
+    assert psnr(from_file, core.stylize(photo, core.Style(now.codec, now.gaussians), top_level=5)) > 28
+
+
+def test_a_version_2_file_still_paints_as_its_picture_does():
+    photo, style = sample("coffee", 600, 900), core.load_style(VERSION_1.with_name("style_v2.safetensors"))
+    assert len(style.scales) == 1 and style.colors is not None
+    assert psnr(core.stylize(photo, style), core.stylize(photo, sample("starry_night", 444, 560))) > 28
+
+
+def test_a_version_1_file_mixes_with_a_picture_and_is_saved_again(tmp_path):
+    photo, large = sample("coffee", 600, 900), sample("shapes", 800)
+    mixed = core.mix_references([core.load_style(VERSION_1), large], [1, 99])
+    core.save_style(mixed, path := tmp_path / "mixed.safetensors")
+    assert psnr(core.stylize(photo, core.load_style(path)), core.stylize(photo, large)) > 28
+
+
+@pytest.mark.parametrize("name", ["colors", "scale1.level2.cov"])
+def test_damaged_scales_and_colours_are_refused(tmp_path, name):
+    style = core.gaussian_stats(sample("shapes", 600))
+    core.save_style(style, whole := tmp_path / "whole.safetensors")
+    tensors, metadata = load_file(whole), {"format": "ot-style", "version": "2", "codec": style.codec}
+    save_file(tensors | {name: tensors[name][:, 1:].clone()}, path := tmp_path / "cut.safetensors", metadata)
+    with pytest.raises(ValueError, match=r"cut\.safetensors is damaged"):
+        core.load_style(path)
 
 
 def test_the_codec_id_follows_the_encoder_alone(tmp_path):
@@ -54,9 +79,9 @@ def test_damaged_and_foreign_files_name_the_file_and_run_nothing(tmp_path, load)
 
 def test_a_newer_format_asks_for_an_update(tmp_path):
     save_file(
-        load_file(VERSION_1), path := tmp_path / "new.safetensors", {"format": "ot-style", "version": "2", "codec": "x"}
+        load_file(VERSION_1), path := tmp_path / "new.safetensors", {"format": "ot-style", "version": "3", "codec": "x"}
     )
-    with pytest.raises(ValueError, match=r"new\.safetensors has format version 2.*Update"):
+    with pytest.raises(ValueError, match=r"new\.safetensors has format version 3.*Update"):
         core.load_style(path)
 
 

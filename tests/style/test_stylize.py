@@ -1,12 +1,16 @@
+import shutil
+from functools import partial
+
 import pytest
 import torch
 
 from ot_style import core
 from ot_style.core import stylize
 from ot_style.core.choices import ORDERS
+from ot_style.core.codecs.bundled import WEIGHTS
 from ot_style.core.transport.maps import METHODS
 from ot_style.core.transport.means import METRICS
-from tests.pictures import exactly, left_half, psnr, sample, seam, sharpness, small_text, style_gap
+from tests.pictures import by_hand, exactly, left_half, psnr, sample, seam, sharpness, shrunk, small_text, style_gap
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -18,12 +22,17 @@ def test_the_result_is_nearer_the_style(photo, painting, order, method):
 
 @pytest.mark.parametrize("strength", [1.0, 0.4])
 def test_single_steps_give_the_single_pass(photo, painting, strength):
-    style, features = core.gaussian_stats(core.encode(painting)), core.encode(photo)
-    for _ in range(3):
-        features = core.step_down(core.monge_map(features, style, strength))
+    style, brush = core.gaussian_stats(core.encode(painting)), {"seed": 3, "brush_size": 2, "keep_tones": 0.7}
     assert torch.equal(
-        core.decode(core.monge_map(features, style, strength)), stylize(photo, painting, strength=strength)
+        by_hand(core.canvas(photo, **brush), style, strength), stylize(photo, painting, strength=strength, **brush)
     )
+
+
+@pytest.mark.parametrize("strength", [1.0, 0.4])
+def test_encode_paints_at_one_scale_as_a_codec_without_brushes_does(photo, painting, strength, tmp_path):
+    plain = core.BundledCodec(shutil.copy(WEIGHTS, tmp_path))
+    expected = stylize(photo, painting, strength=strength, codec=plain)
+    assert torch.equal(by_hand(core.encode(photo), core.gaussian_stats(core.encode(painting)), strength), expected)
 
 
 @pytest.mark.parametrize("strength", [1.0, 0.4])
@@ -37,7 +46,9 @@ def test_single_steps_give_the_papers_loop(photo, painting, strength):
 
 def test_a_large_style_is_shrunk_alike_by_both_routes(photo):
     large = sample("starry_night", 800, 1000)
-    assert torch.equal(stylize(photo, large), stylize(photo, core.gaussian_stats(core.encode(large, fit_to=photo))))
+    assert torch.equal(stylize(photo, large), stylize(photo, core.gaussian_stats(large)))
+    loop, at_one_scale = {"order": "coarse_to_fine"}, core.gaussian_stats(core.encode(large, fit_to=photo))
+    assert torch.equal(stylize(photo, large, **loop), stylize(photo, at_one_scale, **loop))
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -73,7 +84,7 @@ def test_any_size_comes_back_unshifted(size, painting):
 def test_no_band_runs_along_the_border(painting):
     image = torch.full((1, 331, 333, 3), 0.7)
     image[:, 134:198, 134:198] = sample("astronaut", 64)
-    result = stylize(image, painting)[0]
+    result = stylize(image, painting, variation=0)[0]
     frame = torch.cat(
         [
             result[:24].flatten(0, 1),
@@ -107,8 +118,8 @@ def test_weights_are_normalised_and_zero_drops_a_style(photo, painting, shapes):
     assert torch.equal(stylize(photo, [painting, shapes], content_weight=1), stylize(photo, three))
 
 
-def test_refining_closes_the_gap_in_inference_mode_and_shows_previews(photo, painting):
-    previews = []
+def test_refining_closes_the_gap_in_inference_mode_and_shows_previews(painting):
+    previews, photo = [], sample("astronaut", 256, 512)
     with torch.inference_mode():
         result = stylize(photo.clone(), painting, refine=15, progress=lambda done, preview: previews.append(preview))
     assert style_gap(result, painting) < 0.85 * style_gap(stylize(photo, painting), painting)
@@ -140,15 +151,11 @@ def test_level_strengths_choose_what_is_taken(photo, painting):
     assert (strokes.mean((0, 1, 2)) - photo.mean((0, 1, 2))).abs().max() < 0.03 and psnr(strokes, photo) < 25
 
 
-def test_brush_size_makes_a_large_render_look_like_its_preview(painting):
-    large = sample("astronaut", 384)
-    preview = stylize(sample("astronaut", 128), painting)
-
-    def shrunk(image):
-        return torch.nn.functional.avg_pool2d(image.movedim(3, 1), 3).movedim(1, 3)
-
-    result = stylize(large, painting, brush_size=3)
-    assert psnr(shrunk(result), preview) > psnr(shrunk(stylize(large, painting)), preview) + 4
+def test_at_one_scale_brush_size_makes_a_large_render_look_like_its_preview(painting):
+    paint = partial(stylize, styles=painting, order="coarse_to_fine")
+    large, preview = sample("astronaut", 384), paint(sample("astronaut", 128))
+    result = paint(large, brush_size=3)
+    assert psnr(shrunk(result, 3), preview) > psnr(shrunk(paint(large), 3), preview) + 4
     assert sharpness(result) > 0.4 * sharpness(preview)
 
 

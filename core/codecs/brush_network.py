@@ -1,0 +1,71 @@
+"""The networks that paint. They read the frozen encoder's features, and need not rebuild a picture from them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .network import Pyramid, Residual, interior, residuals
+from .stage import Stage
+
+# The levels where the base size lays its strokes, and where each larger scale starts.
+STROKE_LEVEL, DETAIL_LEVEL = 4, 3
+STYLE_CODE = 64
+
+
+class Detour(nn.Sequential):
+    """Residual blocks at half the resolution, where they see twice as far for a quarter of the work."""
+
+    def __init__(self, channels: int, wide: int, count: int) -> None:
+        super().__init__(nn.Conv2d(channels, wide, 2, 2), *residuals(count, wide, wide), nn.Conv2d(wide, channels, 3))
+        self.margin = 2 * count + 1
+
+    def forward(self, x: Tensor) -> Tensor:
+        *blocks, last = self
+        half = x
+        for block in blocks:
+            half = block(half)
+        # Not `Double`, whose rounding in half precision would draw a faint grid this far from the pixels.
+        return last(F.interpolate(half, scale_factor=2)).add_(interior(x, self.margin))
+
+
+class Shaper(nn.Module):
+    """What to add to moved features to make strokes of them, given the content's features and the style's moments."""
+
+    def __init__(self, channels: int = 160, wide: int = 192) -> None:
+        super().__init__()
+        self.describe = nn.Sequential(nn.Linear(2 * channels, 256), nn.SiLU(), nn.Linear(256, STYLE_CODE))
+        self.shape = Stage(
+            nn.Conv2d(2 * channels + STYLE_CODE, wide, 1),
+            Residual(wide, 128),
+            Detour(wide, wide, 3),
+            *residuals(2, wide, 128),
+            nn.Conv2d(wide, channels, 1),
+            margin=10,
+            scale=1,
+            multiple=2,
+        )
+
+    def inputs(self, moved: Tensor, content: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
+        moments = torch.cat([mean, deviation], 1).to(next(self.parameters()))
+        code = self.describe(moments).to(moved)[:, None, None].expand(len(moved), *moved.shape[2:], -1)
+        maps = (x.expand_as(moved).permute(0, 2, 3, 1) for x in (moved, content))
+        return torch.cat([*maps, code], 3).permute(0, 3, 1, 2)
+
+
+class Brushes(nn.Module):
+    """`decoder` and `detail` are like the pyramid's decoder: one for the base size, one for the larger scales.
+
+    `tones` holds, for each level from 2 up, the linear reading of its features that best gives their lightness.
+    """
+
+    decoder: Any
+    detail: Any
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shaper = Shaper()
+        self.decoder = Pyramid().decoder[: STROKE_LEVEL - 1]
+        self.detail = Pyramid().decoder[: DETAIL_LEVEL - 1]
+        self.tones = nn.ParameterList(nn.Parameter(torch.zeros(width), False) for width in (32, 96, 160, 160))

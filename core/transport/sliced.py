@@ -1,0 +1,77 @@
+"""The shape of a cloud of colours beyond its Gaussian: quantiles along fixed directions.
+
+Matching them one frame of directions after another is the iterative distribution transfer of Pitié and others.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+QUANTILES = 16
+# Style files hold quantiles along these, so they never change. Each three are at right angles.
+_DIRECTIONS = [
+    [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    [[2, 2, -1], [2, -1, 2], [-1, 2, 2]],
+    [[1, 1, 0], [1, -1, 1], [-1, 1, 2]],
+    [[1, 1, 1], [1, 0, -1], [1, -2, 1]],
+]
+FRAMES = torch.nn.functional.normalize(torch.tensor(_DIRECTIONS, dtype=torch.float32), dim=2)
+SHAPE = (len(FRAMES), 3, QUANTILES)
+SHARES = (torch.arange(QUANTILES) + 0.5) / QUANTILES
+GAUSSIAN_SHAPE = torch.special.ndtri(SHARES.double()).expand(1, *SHAPE)
+# A steeper curve would tear smooth shading into patches, and a flatter one would erase it.
+GENTLEST, STEEPEST = 0.35, 2.0
+# Each frame goes this share of the way. Going further costs more of the content's layout than it gains in colour.
+STEP = 0.4
+
+
+def _profile(colors: Tensor, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The quantiles (B, 3, Q) of colours (B, N, 3) along a frame's directions, their mean and their deviation."""
+    along = frame @ colors.mT
+    quantiles = along.sort(2).values[..., (SHARES * colors.shape[1]).long()]
+    return quantiles, along.mean(2, keepdim=True), along.std(2, keepdim=True) + 1e-4
+
+
+def shape_of(colors: Tensor) -> Tensor:
+    """(B, *SHAPE), for colours (B, N, 3). It has no mean or scale, so shapes mix by averaging."""
+    profiles = [_profile(colors, frame) for frame in FRAMES]
+    return torch.stack([(quantiles - mean) / deviation for quantiles, mean, deviation in profiles], 1).double()
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Along each direction of a frame (3, 3), the colours at `knots` (B, 3, Q) move by `shifts`."""
+
+    frame: Tensor
+    knots: Tensor
+    shifts: Tensor
+
+    def apply(self, cells: Tensor) -> Tensor:
+        frame, knots, shifts = (x.to(cells) for x in (self.frame, self.knots[:, None], self.shifts[:, None]))
+        passed = ((cells @ frame.T)[..., None] - knots[..., :-1]) / knots.diff().clamp_min(1e-4)
+        return cells + (shifts[..., 0] + (passed.clamp_(0, 1) * shifts.diff()).sum(-1)) @ frame
+
+
+@dataclass(frozen=True)
+class SlicedMap:
+    curves: tuple[Curves, ...]
+
+    def apply(self, cells: Tensor) -> Tensor:
+        for curves in self.curves:
+            cells = curves.apply(cells)
+        return cells
+
+
+def fit_sliced(colors: Tensor, shape: Tensor, share: Tensor) -> SlicedMap:
+    """Move colours (B, N, 3) a `share` (B,) of the way to `shape`, about their own mean and deviation."""
+    fitted = []
+    for frame, wanted in zip(FRAMES, shape.float().unbind(1), strict=True):
+        knots, mean, deviation = _profile(colors, frame)
+        goal = mean + wanted * deviation
+        gaps = goal.diff().clamp(GENTLEST * knots.diff(), STEEPEST * knots.diff())
+        reached = torch.nn.functional.pad(gaps.cumsum(2), (1, 0))
+        shifts = reached - reached.mean(2, keepdim=True) + goal.mean(2, keepdim=True) - knots
+        fitted.append(Curves(frame, knots, STEP * share.float()[:, None, None] * shifts))
+        colors = fitted[-1].apply(colors)
+    return SlicedMap(tuple(fitted))
