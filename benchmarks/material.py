@@ -46,7 +46,7 @@ class Material:
         return self.image("styles", index, 512)
 
     def clip(self) -> Tensor:
-        return torch.cat([read_image(path) for path in sorted((self.images / "video").rglob("*.jpg"))])
+        return torch.cat([read_image(path) for path in sorted((self.images / "video" / "blackswan").glob("*.jpg"))])
 
     def results(self, name: str) -> Path:
         (folder := self.pictures / name).mkdir(parents=True, exist_ok=True)

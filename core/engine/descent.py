@@ -12,6 +12,9 @@ from ..media import on_grid, per_item
 from .features import Features
 from .moves import Move
 
+# Brushes answer a slight move more strongly than the codec does, so such moves are eased in.
+EASING = 0.1
+
 Step = Move | Callable[[Features], Move]
 """A move, or a function that fits one on the features as they are by then."""
 Plan = Mapping[int, Sequence[Step]]
@@ -21,10 +24,15 @@ Plan = Mapping[int, Sequence[Step]]
 def _stroked(features: Features) -> Tensor:
     """The map to decode. Brushes join its cells into strokes, as far as it has moved."""
     x, codec = features.map, features.codec
-    if not (isinstance(codec, BrushCodec) and features.level == STROKE_LEVEL and features.target):
+    if not (isinstance(codec, BrushCodec) and features.level > 1):
         return x
-    strokes = codec.strokes(x, features.originals[-1], features.target, features.canvas.wrap)
-    return torch.addcmul(x, strokes, per_item(1 - features.keep, x))
+    change = 1 - features.keep
+    if features.level == STROKE_LEVEL and features.target:
+        strokes = codec.strokes(x, features.originals[-1], features.target, features.canvas.wrap)
+        x = torch.addcmul(x, strokes, per_item(change, x))
+    if not features.keep.any():
+        return x
+    return torch.lerp(features.originals[-1].to(x), x, per_item(change / (change + EASING * features.keep), x))
 
 
 def decode_to(features: Features, stop: int) -> Features:

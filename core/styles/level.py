@@ -17,7 +17,9 @@ def level_steps(
         partial(fit_move, subject=subject, style=style.at(level), strength=strength, method=method, origin=origin)
     ]
     if canvas.brush and level == canvas.level:
-        variation, seed = strength * canvas.brush.variation, canvas.brush.seed
+        # Noise is light and dark too, so holding the tones closely calms it.
+        calm = min(1, 1.25 - canvas.brush.keep_tones / 2)
+        variation, seed = strength * canvas.brush.variation * calm, canvas.brush.seed
         steps.insert(
             0, partial(fit_seeding, subject=subject, style=style.at(NOVELTY_LEVEL), variation=variation, seed=seed)
         )
