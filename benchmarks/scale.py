@@ -34,8 +34,9 @@ def run(material: Material) -> None:
     heading("Frames and size", "Time", "For a megapixel", "Peak of the process, MiB", "Beyond input and output, MiB")
     fastest = runtime.current().dtype
     sizes = [(1, 1024, 1024), (1, 3238, 3238), (1, 7680, 4320), (24, 854, 480), (240, 854, 480)]
+    # A copy leaves the loaded judge and peers behind, which cannot be sent to a process.
     for job in [*((*size, fastest) for size in sizes), (1, 7680, 4320, torch.float32)]:
-        process = multiprocessing.get_context("spawn").Process(target=_measured, args=(material, *job))
+        process = multiprocessing.get_context("spawn").Process(target=_measured, args=(replace(material), *job))
         process.start()
         process.join()
     content, style = material.photo(2560, 1440), material.style()

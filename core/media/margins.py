@@ -22,6 +22,8 @@ def _share_near(lines: Tensor, color: Tensor) -> Tensor:
 
 def _margin(lines: Tensor) -> int:
     """How many of the first lines (L, B, C, points) are margin."""
+    if _share_near(lines[:1], lines[:1].median(3, keepdim=True).values) < PLAIN:
+        return 0
     colors = lines.median(3, keepdim=True).values
     is_coloured = (colors[0].amax(1) - colors[0].amin(1)).max() > NEUTRAL
     # A blue sky is no margin, and neither is the first stripe of a swatch.
