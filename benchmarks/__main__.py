@@ -6,7 +6,7 @@ from pathlib import Path
 from . import interfaces, latents, peers, scale, styles, textures
 from .material import Material
 
-SPEED = {"peers": peers.run, "scale": scale.run, "interfaces": interfaces.run}
+SPEED = {"peers": peers.run, "scale": scale.run, "materials": textures.speed, "interfaces": interfaces.run}
 QUALITY = {
     "styles": styles.scores,
     "baselines": styles.other_scores,
@@ -14,6 +14,8 @@ QUALITY = {
     "fidelity": styles.fidelity,
     "paper": styles.paper_claims,
     "flicker": styles.flicker,
+    "midpoints": textures.midpoints,
+    "synthesis": textures.synthesis,
     "rules": textures.rules,
     "path": textures.path,
     "latents": latents.run,

@@ -17,7 +17,6 @@ from torch import Tensor
 from ot_style import core
 from ot_style.core.image_files import write_image
 from ot_style.core.transport.means import METRICS
-from ot_style.core.transport.rules import RULES
 from tests.comfy.server import running
 
 from .material import Material
@@ -75,9 +74,25 @@ def _mixing(metric: str, inputs: tuple[Tensor, ...]) -> Feature:
     return Feature(f"{metric} mean of 3", inputs, call, node, f"stylize a.png s0.png s1.png s2.png --metric {metric}")
 
 
-def _morphing(rule: str, inputs: tuple[Tensor, Tensor]) -> Feature:
-    call, command = partial(core.interpolate, rule=rule), f"interpolate a.png b.png --rule {rule}"
-    return Feature(f"{rule} rule", inputs, call, lambda g, a, b: g.OTTextureMorph(a=a, b=b, rule=rule), command)
+def _materials(a: Tensor, b: Tensor, mask: Tensor) -> Iterator[Feature]:
+    yield Feature(
+        "Midpoint", (a, b), core.interpolate, lambda g, x, y: g.OTTextureMorph(a=x, b=y), "interpolate a.png b.png"
+    )
+    yield Feature(
+        "Midpoint on a's layout",
+        (a, b),
+        partial(core.interpolate, path="a_layout"),
+        lambda g, x, y: g.OTTextureMorph(a=x, b=y, path="a_layout"),
+        "interpolate a.png b.png --path a_layout",
+    )
+    yield Feature(
+        "Transition",
+        (a, b, mask),
+        core.interpolate,
+        lambda g, x, y, t: g.OTTextureMorph(a=x, b=y, mask=t),
+        "interpolate a.png b.png --mask mask.png",
+    )
+    yield Feature("Make tileable", (a,), core.synthesize, lambda g, x: g.OTSynthesize(texture=x), "synthesize a.png")
 
 
 def _features(material: Material, width: int, height: int, folder: Path) -> Iterator[Feature]:
@@ -117,7 +132,7 @@ def _features(material: Material, width: int, height: int, folder: Path) -> Iter
         lambda g, x, reference: g.OTColorGrade(content=x, references={"reference_1": reference}),
         "grade a.png s0.png",
     )
-    yield from (_morphing(rule, (a, b)) for rule in RULES)
+    yield from _materials(a, b, mask)
 
 
 def _command(line: str, folder: Path) -> str:

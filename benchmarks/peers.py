@@ -18,7 +18,7 @@ from ot_style import core
 from ot_style.core import runtime
 from ot_style.core.media import cells_of
 from ot_style.core.media.sheets import weight_grid
-from ot_style.core.textures.matching import SOFTNESS
+from ot_style.core.textures.rules import SOFTNESS
 from ot_style.core.transport import means
 from ot_style.core.transport.gaussian import RIDGE, Gaussian, measure, ridged
 from ot_style.core.transport.maps import monge_matrix
@@ -130,17 +130,6 @@ def reusing(material: Material) -> None:
     apart = seconds(lambda: [core.stylize(content, corners, weights=w) for w in weight_grid(4, 5).weights])
     compare(
         "A 5 x 5 palette, 512 px", "25 calls of `stylize`", seconds(lambda: core.style_palette(content, corners)), apart
-    )
-    a, b = material.photo(1024), material.image("large", 0, 1024)
-    matching, moved = core.match_textons([a, b]), core.monge_map(core.encode(a), core.gaussian_stats(b))
-    frame = seconds(lambda: core.blend(matching, [0.3, 0.7])) / 2
-    decode = seconds(lambda: core.decode(moved))
-    row(
-        "A further texture frame, 1024 px, solves included",
-        duration(frame),
-        "One decode",
-        duration(decode),
-        f"{frame / decode:.2f} decodes",
     )
 
 

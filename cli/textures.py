@@ -1,6 +1,9 @@
 """Commands for textures."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +11,59 @@ import torch
 
 from .. import core
 from ..core.checks import one_of, schedule, within
-from ..core.choices import MAP_KINDS, PATHS, RULES, SOFTNESS, WRAPS
+from ..core.choices import EDGE_WIDTH, MAP_KINDS, MIX_PATHS, PATHS, RULES, SOFTNESS, WRAPS
 from ..core.image_files import format_for, read_clip, read_mask, write_image
-from .arguments import Input, add_codec, add_command, add_weights, check_output, codec_from, picked
+from .arguments import Input, add_codec, add_command, add_weights, check_output, codec_from, mask_from, picked
+
+FPS = 12
+
+
+@dataclass(frozen=True)
+class Map:
+    kind: str
+    images: list[torch.Tensor]
+    output: Path
 
 
 def _matching_options(options: Namespace) -> dict[str, Any]:
-    return picked(options, "rule", "softness", "seed", "wrap", "level") | {"codec": codec_from(options)}
+    return picked(options, "rule", "softness", "seed", "wrap", "level", "device") | {"codec": codec_from(options)}
+
+
+def _size(options: Namespace) -> tuple[int, int]:
+    return options.height, options.width
+
+
+def _maps(options: Namespace, count: int) -> list[Map]:
+    """Each --map, read and checked before any work is done."""
+    maps = []
+    for kind, *files in options.map:
+        one_of(MAP_KINDS, kind, "kind of map")
+        if len(files) != count + 1:
+            raise ValueError(f"--map takes a kind, a file for each of the {count} textures, and the file to write.")
+        maps.append(Map(str(kind), [read_clip(file.path, is_data=True).frames for file in files[:-1]], Path(files[-1])))
+    outputs = [options.output, *(x.output for x in maps)]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise ValueError("Two results would be written to the same file. Give each its own name.")
+    options.map = [files[1:-1] for files in options.map]
+    for output in outputs:
+        format_for(output)
+        check_output(output, options)
+    return maps
+
+
+def _write(
+    options: Namespace, matching: core.Matching, maps: list[Map], render: Callable[..., Any], **first: Any
+) -> None:
+    """The colours, which alone take the keywords in `first`, and each map. Nothing is written until all are made."""
+    results = {options.output: render(matching, device=options.device, **first)}
+    for x in maps:
+        results[x.output] = render(
+            core.carry_map(matching, x.images, x.kind, device=options.device), device=options.device
+        )
+    for output, frames in results.items():
+        is_strip = options.strip or format_for(output) not in ("GIF", "WEBP")
+        frames = torch.cat(list(frames), 1)[None] if is_strip else frames
+        write_image(output, frames, [1000 / options.fps], is_data=output != options.output)
 
 
 def interpolate(options: Namespace) -> None:
@@ -24,49 +73,66 @@ def interpolate(options: Namespace) -> None:
         within(options.frames, "--frames", 2, 1000)
     t = schedule(torch.linspace(0, 1, options.frames) if options.frames else options.t, "t")
     t = read_mask(options.mask.path) if options.mask else t
-    maps = [
-        (str(kind), [read_clip(file.path, is_data=True).frames for file in pair], Path(output))
-        for kind, *pair, output in options.map
-    ]
-    if len({path.resolve() for path in (options.output, *(output for *_, output in maps))}) <= len(maps):
-        raise ValueError("Two results would be written to the same file. Give each its own name.")
-    options.map = [files[1:3] for files in options.map]
-    format_for(options.output)
-    for kind, _, output in maps:
-        one_of(MAP_KINDS, kind, "kind of map")
-        format_for(output)
-        check_output(output, options)
-    textures, device = [options.a.image(), options.b.image()], options.device
-    matching = core.match_textons(textures, path=options.path, device=device, **_matching_options(options))
-    blends = {options.output: core.blend(matching, t, refine=options.refine, device=device)}
-    blends |= {out: core.blend(core.carry_map(matching, pair, kind, device=device), t) for kind, pair, out in maps}
-    results = {output: frames for output, frames in blends.items() if isinstance(frames, torch.Tensor)}
-    for output, frames in results.items():
-        is_strip = options.strip or format_for(output) not in ("GIF", "WEBP")
-        frames = torch.cat(list(frames), 1)[None] if is_strip else frames
-        write_image(output, frames, [1000 / options.fps], is_data=output != options.output)
-    print(matching.reports[0])
+    heights = options.height_map and read_clip(options.height_map.path, is_data=True).frames
+    maps, a, b = _maps(options, 2), options.a.image(), options.b.image()
+    settings = core.pair_settings(a, t, options.path, _size(options), heights)
+    matching = core.match_textons([a, b], **settings, **_matching_options(options))
+    render = partial(core.blend, t=t, edge_width=options.edge_width, height_map=heights)
+    _write(options, matching, maps, render, refine=options.refine)
+    for report in matching.reports[:1]:
+        print(report)
 
 
 def mix(options: Namespace) -> None:
-    """mix any number of textures on the layout of the first, or draw their palette"""
-    format_for(options.output)
-    textures, settings = [texture.image() for texture in options.textures], _matching_options(options)
-    if options.steps and options.weights:
-        raise ValueError("A palette shows all weights. Give --steps or --weights, not both.")
+    """mix any number of textures into one material, or draw their palette"""
+    maps, settings = _maps(options, len(options.textures)), _matching_options(options) | {"path": options.path}
+    textures = [texture.image() for texture in options.textures]
+    if len(textures) < 2:
+        raise ValueError("There is one texture. Give at least two to mix.")
     if options.steps is None:
-        write_image(options.output, core.mix_textures(textures, options.weights, device=options.device, **settings))
+        weights = options.weights or [1] * len(textures)
+        _write(options, core.match_textons(textures, weights=weights, **settings), maps, core.blend_many)
+    elif options.weights or maps:
+        raise ValueError("A palette shows the colours at all weights. Give --steps without --weights and --map.")
     else:
-        write_image(
-            options.output, core.texture_palette(textures, options.steps, device=options.device, **settings).sheet
-        )
+        write_image(options.output, core.texture_palette(textures, options.steps, **settings).sheet)
+
+
+def synthesize(options: Namespace) -> None:
+    """grow a texture or a mix to any size, make a photograph tileable, or fill a hole"""
+    maps, textures = _maps(options, len(options.textures)), [texture.image() for texture in options.textures]
+    settings: dict[str, Any] = picked(options, "seed", "wrap", "device") | {
+        "weights": options.weights or [1] * len(textures)
+    }
+    matching = core.match_textons(textures, size=_size(options), mask=mask_from(options.mask), **settings)
+    _write(options, matching, maps, core.blend_many)
+
+
+def _add_size(parser: ArgumentParser) -> None:
+    for side in ("width", "height"):
+        parser.add_argument(f"--{side}", type=int, default=0, help="of the result (default: the first texture's)")
+
+
+def _add_arranging(parser: ArgumentParser, wrap: str) -> None:
+    parser.set_defaults(strip=False, fps=FPS)
+    parser.add_argument("--seed", type=int, default=0, help="another number gives another arrangement")
+    parser.add_argument("--wrap", choices=WRAPS, default=wrap, help=f"the axes that tile (default: {wrap})")
+    parser.add_argument(
+        "--map",
+        type=Input,
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("KIND", "FILE"),
+        help="a kind (normal, or data for roughness and height), that map of each texture, and the file to write; "
+        "may be repeated",
+    )
 
 
 def _add_matching(parser: ArgumentParser) -> None:
     parser.add_argument("--rule", choices=RULES, default="soft", help="how textons find partners (default: soft)")
     parser.add_argument("--softness", type=float, default=SOFTNESS, help=f"of the soft rule (default: {SOFTNESS})")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the samples and the handover's regions")
-    parser.add_argument("--wrap", choices=WRAPS, default="none", help="keep tileable textures tileable")
+    _add_arranging(parser, "none")
     parser.add_argument("--level", type=int, help="1 to 5; higher matches larger textons (default: 4)")
     add_codec(parser)
 
@@ -84,22 +150,27 @@ def add_commands(commands: Any) -> None:
     where.add_argument("--frames", type=int, help="go from a to b in this many frames")
     where.add_argument("--mask", type=Input, help="t for each pixel: black is a and white is b")
     parser.add_argument("--strip", action="store_true", help="set the frames side by side in any format")
-    parser.add_argument("--fps", type=float, default=12, help="of an animation (default: 12)")
+    parser.add_argument("--fps", type=float, default=FPS, help=f"of an animation (default: {FPS})")
     parser.add_argument("--path", choices=PATHS, default="handover", help="whose layout is used (default: handover)")
     parser.add_argument("--refine", type=int, default=0, metavar="STEPS", help="slower and closer to the mix")
+    edge = f"the band at a mask's hard edges, as a share of a (default: {EDGE_WIDTH})"
+    parser.add_argument("--edge-width", type=float, default=EDGE_WIDTH, help=edge)
     parser.add_argument(
-        "--map",
-        type=Input,
-        nargs=4,
-        action="append",
-        default=[],
-        metavar=("KIND", "A", "B", "OUT"),
-        help="also blend a map of the materials, of the kind normal or data (roughness, height); may be repeated",
+        "--height-map", type=Input, metavar="FILE", help="the heights of a, whose lowest parts become b first"
     )
+    _add_size(parser)
     _add_matching(parser)
 
     parser = add_command(commands, "mix", mix, "the picture to write")
     parser.add_argument("textures", type=Input, nargs="+", metavar="texture")
     add_weights(parser)
     parser.add_argument("--steps", type=int, help="draw a palette of 2 to 4 textures with this many cells along a side")
+    parser.add_argument("--path", choices=MIX_PATHS, default="handover", help="a_layout keeps the first one's layout")
     _add_matching(parser)
+
+    parser = add_command(commands, "synthesize", synthesize, "the picture to write")
+    parser.add_argument("textures", type=Input, nargs="+", metavar="texture")
+    add_weights(parser)
+    _add_size(parser)
+    parser.add_argument("--mask", type=Input, help="white is a hole to fill, or at another size a part to leave out")
+    _add_arranging(parser, "both")

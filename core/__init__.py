@@ -12,8 +12,9 @@ from .styles.steps import add_motifs, canvas, decode, encode, gaussian_stats, mo
 from .styles.style_file import load_style, save_style
 from .styles.stylize import Region, stylize
 from .textures.blending import blend, blend_many
-from .textures.jobs import interpolate, mix_textures, sparse_code, texture_palette
+from .textures.jobs import interpolate, mix_textures, pair_settings, synthesize, texture_palette
 from .textures.matching import Matching, carry_map, match_textons
+from .textures.sparse import SparseCode, sparse_code
 
 __all__ = [
     "COLOR_SPACES",
@@ -28,6 +29,7 @@ __all__ = [
     "Palette",
     "Region",
     "Source",
+    "SparseCode",
     "Style",
     "VGGCodec",
     "add_motifs",
@@ -49,6 +51,7 @@ __all__ = [
     "mix_references",
     "mix_textures",
     "monge_map",
+    "pair_settings",
     "placed",
     "repair_drift",
     "save_style",
@@ -56,6 +59,7 @@ __all__ = [
     "step_down",
     "style_palette",
     "stylize",
+    "synthesize",
     "texture_palette",
     "total_distance",
 ]  # fmt: skip

@@ -6,19 +6,23 @@ from .media import WRAPS
 from .motion import SOURCE_STATS
 from .styles.options import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
 from .styles.style_file import STYLE_SUFFIX
-from .textures.matching import MAP_KINDS, SOFTNESS
-from .textures.path import PATHS
+from .textures.kinds import MAP_KINDS
+from .textures.matching import MIX_PATHS, PATHS
+from .textures.rules import SOFTNESS
+from .textures.transitions import EDGE_WIDTH
 from .transport import METHODS, METRICS, RULES
 
 __all__ = [
     "DEEPEST_LEVEL",
     "DEFAULT_LEVEL",
+    "EDGE_WIDTH",
     "KEEP_TONES",
     "LARGEST_BRUSH",
     "LARGEST_SEED",
     "MAP_KINDS",
     "METHODS",
     "METRICS",
+    "MIX_PATHS",
     "MOST_STEPS",
     "ORDERS",
     "PATHS",

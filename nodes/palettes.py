@@ -9,7 +9,7 @@ from ..core import total_distance
 from ..core.checks import within
 from . import sockets as s
 from .host import on_host
-from .textures import matching_inputs
+from .textures import matching_inputs, mix_path
 from .vae import as_codec
 
 
@@ -55,14 +55,14 @@ class StylePalette(io.ComfyNode):
 class TexturePalette(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        corner = io.Image.Input("corner", tooltip="A texture. The first lends its layout to every cell.")
+        corner = io.Image.Input("corner", tooltip="A texture. The first sets the size.")
         return s.schema(
             node_id="OTTexturePalette",
             name="Texture Palette",
             group="textures",
             description="Draws a line, triangle or square of mixtures between 2, 3 or 4 textures.",
             aliases=["material grid", "four corners", "swatches"],
-            inputs=[s.growing("corners", corner, 2, 4), s.steps(), *matching_inputs(from_pictures=True)],
+            inputs=[s.growing("corners", corner, 2, 4), s.steps(), *matching_inputs(from_pictures=True), mix_path()],
             outputs=_outputs(),
         )
 

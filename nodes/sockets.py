@@ -32,7 +32,7 @@ Grade = io.Custom("OT_GRADE")
 
 PICTURES = [io.Image, io.Latent]
 REFERENCES = [io.Image, Style, io.Latent]
-MOST_INPUTS, WEIGHT_WIDGETS = 100, 4
+MOST_INPUTS, WEIGHT_WIDGETS, LONGEST_SIDE = 100, 4, 16384
 
 
 def schema(*, node_id: str, name: str, group: str, description: str, aliases: list[str], **parts: Any) -> io.Schema:
@@ -128,6 +128,18 @@ def metric() -> io.Input:
 
 def wrap(**more: Any) -> io.Input:
     return choice("wrap", WRAPS, "Keeps a tileable input tileable along these axes.", **more)
+
+
+def size_inputs(otherwise: str, **more: Any) -> list[io.Input]:
+    tooltip = f"Of the result, in pixels, or in cells for a latent. 0 takes that of {otherwise}."
+    return [
+        io.Int.Input(side, default=0, min=0, max=LONGEST_SIDE, tooltip=tooltip, **more) for side in ("width", "height")
+    ]
+
+
+def size_from(inputs: dict[str, Any]) -> tuple[int, int]:
+    """Takes the size inputs out of a node's `inputs`."""
+    return inputs.pop("height", 0), inputs.pop("width", 0)
 
 
 def source_stats() -> list[io.Input]:

@@ -4,10 +4,10 @@ from .canvas import KEEP_TONES, LARGEST_SEED, VARIATION, Brush, Canvas
 from .colors import color_shape, fit_colors
 from .descent import Plan, Step, decode_to, descend, take_steps
 from .features import Detail, Features, gaussian_of, placed
-from .fields import Atlas, Matcher, fit_matcher
+from .fields import Atlas, Components, Matcher, Search, fit_matcher, fit_search, sampled
 from .moves import CellMove, Move, contrast_for, fit_move, fit_restoring, novelty
 from .noise import NOVELTY_LEVEL, fit_seeding
 from .refine import MOST_STEPS, RefineLoss, check_refinable, refined
-from .scales import Enlarging, base_size, enlarged, octaves, step_count
+from .scales import Enlarging, base_size, enlarged, octaves
 from .style import Style, StylePicture, batched, check_same_codec, distance, mix, total_distance
 from .tones import fit_tones

@@ -133,7 +133,7 @@ def placed(value: T, device: torch.device | None = None) -> T:
             return replace(item, **{part.name: place(getattr(item, part.name)) for part in fields(item)})
         if isinstance(item, dict):
             return {key: place(part) for key, part in item.items()}
-        if isinstance(item, list | tuple):
+        if type(item) in (list, tuple):
             return type(item)(map(place, item))
         if isinstance(item, Tensor) and item.dtype != torch.float64:
             return copies.setdefault(id(item), item.to(device or runtime.current().storage))

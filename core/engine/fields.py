@@ -10,10 +10,10 @@ from torch.nn import functional as F
 
 from ..codecs import neighbourhoods
 from ..media import NO_WRAP, Wrap, bordered, cells_of, size_of, window
-from ..transport import Gaussian, sinkhorn, strongest
+from ..transport import Gaussian, seeded_sample, sinkhorn, strongest
 
-# Cells are compared together with their 3 x 3 neighbours, by their strongest principal components.
-SIDE, COMPONENTS = 3, 64
+# Cells are compared together with their neighbours, by their strongest principal components.
+COMPONENTS = 64
 TENT = (0.15, 0.7, 0.15)
 # A few scalings spread the matches over all of a source. Converged ones would force its rarest parts in.
 SCALINGS, SOFTNESS = 3, 0.02
@@ -22,29 +22,103 @@ MOST_QUERIES, MOST_KEYS = 3000, 6000
 
 @dataclass(frozen=True)
 class Atlas:
-    """Source maps in one (1, C, h, w), one below another, each with a border of one cell."""
+    """Source maps in one (1, C, h, w), one below another, each with a border as wide as a neighbourhood reaches."""
 
     map: Tensor
     mass: Tensor
     """How much of a canvas each cell should supply. The borders supply nothing."""
+    tent: tuple[float, ...]
+    """The weights along one side of a neighbourhood, where several overlap."""
 
     @classmethod
-    def of(cls, maps: Sequence[Tensor], masses: Sequence[Tensor]) -> "Atlas":
-        widest = max(x.shape[3] for x in maps)
-        padded = [window(x, range(-1, x.shape[2] + 1), range(-1, widest + 1), NO_WRAP) for x in maps]
-        spread = [F.pad(mass, (1, 1 + widest - mass.shape[3], 1, 1)) for mass in masses]
-        return cls(torch.cat(padded, 2), torch.cat(spread, 2))
+    def of(
+        cls, maps: Sequence[Tensor], masses: Sequence[Tensor], tent: tuple[float, ...] = TENT, wrap: Wrap = NO_WRAP
+    ) -> "Atlas":
+        widest, reach = max(x.shape[3] for x in maps), len(tent) // 2
+        padded = [window(x, range(-reach, x.shape[2] + reach), range(-reach, widest + reach), wrap) for x in maps]
+        spread = [F.pad(mass, (reach, reach + widest - mass.shape[3], reach, reach)) for mass in masses]
+        return cls(torch.cat(padded, 2), torch.cat(spread, 2), tent)
+
+    @property
+    def reach(self) -> int:
+        return len(self.tent) // 2
+
+    def described(self, x: Tensor, wrap: Wrap) -> Tensor:
+        """A row (cells, side x side x C) for each neighbourhood of a map."""
+        return cells_of(neighbourhoods(x, len(self.tent), wrap)).flatten(0, 1)
 
     def gather(self, field: Tensor, wrap: Wrap) -> Tensor:
         """Lay the neighbourhood of each place in a field (B, 1, h, w) on the canvas, and blend where they overlap."""
-        (height, width), cells = size_of(field), cells_of(self.map)[0]
-        around = bordered(field.float(), 1, wrap)[:, 0].long()
+        (height, width), cells, reach = size_of(field), cells_of(self.map)[0], self.reach
+        around = bordered(field.float(), reach, wrap)[:, 0].long()
+        # Past an edge that does not wrap, the field goes on as it was going.
+        steps = (torch.arange(-reach, side + reach, device=field.device) for side in (height, width))
+        down, right = (
+            (i - i.clamp(0, len(i) - 2 * reach - 1)) * (not wraps) for i, wraps in zip(steps, wrap, strict=True)
+        )
+        around += down[:, None] * self.map.shape[3] + right
         total = cells.new_zeros(len(field), height, width, cells.shape[1])
-        for dy, dx in product((-1, 0, 1), repeat=2):
+        for dy, dx in product(range(-reach, reach + 1), repeat=2):
             # The neighbour above says what lies below its own place, and so on.
-            places = around[:, 1 - dy : 1 - dy + height, 1 - dx : 1 - dx + width] + (dy * self.map.shape[3] + dx)
-            total.add_(F.embedding(places, cells), alpha=TENT[dy + 1] * TENT[dx + 1])
+            theirs = around[:, reach - dy : reach - dy + height, reach - dx : reach - dx + width]
+            weight = self.tent[reach + dy] * self.tent[reach + dx]
+            total.add_(F.embedding(theirs + (dy * self.map.shape[3] + dx), cells), alpha=weight)
         return total.permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Compares neighbourhoods with all of an atlas, or with a sample of a large one."""
+
+    keys: Tensor
+    places: Tensor
+    offsets: Tensor
+    """Sinkhorn's potentials, which turn cells away from the places that are most in demand."""
+
+    def best(self, queries: Tensor, barred: Tensor | None = None) -> Tensor:
+        """For each query, the index of a cell of the atlas in reading order, if possible not its `barred` one."""
+        if barred is not None:
+            nearest = torch.searchsorted(self.places, barred).clamp_max(len(self.places) - 1)
+            barred = nearest.where(self.places[nearest] == barred, -1)
+        return self.places[strongest(queries, self.keys, self.offsets, barred)]
+
+    @property
+    def prices(self) -> Tensor:
+        """What demand adds to the squared distance to each of the places."""
+        prices = -2 * self.offsets - self.keys.square().sum(1)
+        return prices - prices.mean()
+
+
+def sampled(mass: Tensor, most: int = MOST_KEYS) -> Tensor:
+    """The indices of up to `most` of the cells that have mass, or of any cells if none has."""
+    counted = mass.flatten().cpu()
+    indices = (counted >= 1e-3 * counted.max()).nonzero()[:, 0]
+    return indices[seeded_sample(len(indices), most, 0)].to(mass.device)
+
+
+def fit_search(queries: Tensor, keys: Tensor, weights: Tensor, mass: Tensor, scalings: int = SCALINGS) -> Search:
+    """A search in which each key gets about its share of the `mass`, from the queries that have `weights`."""
+    places = sampled(mass)
+    queries, keys = queries[sampled(weights, MOST_QUERIES)], keys[places]
+    epsilon = SOFTNESS * float(keys.square().sum(1).mean()) + 1e-6
+    solve = sinkhorn(queries, keys, epsilon, mass=mass.flatten()[places].float() + 1e-12, scalings=scalings)
+    return Search(keys, places, solve.columns * solve.temperature)
+
+
+@dataclass(frozen=True)
+class Components:
+    """The strongest principal components of a Gaussian."""
+
+    centre: Tensor
+    axes: Tensor
+
+    @classmethod
+    def of(cls, space: Gaussian, count: int) -> "Components":
+        return cls(space.mean[0], torch.linalg.eigh(space.cov[0])[1][:, -count:])
+
+    def apply(self, x: Tensor) -> Tensor:
+        x = x.float()
+        return ((x.permute(0, 2, 3, 1) - self.centre.to(x)) @ self.axes.to(x)).permute(0, 3, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -52,34 +126,15 @@ class Matcher:
     """Finds the field of any map that is like the one it was fitted on."""
 
     atlas: Atlas
-    centre: Tensor
-    axes: Tensor
-    keys: Tensor
-    places: Tensor
-    offsets: Tensor
-    """Sinkhorn's potentials, which turn cells away from the places that are most in demand."""
+    components: Components
+    search: Search
 
     def field(self, x: Tensor, wrap: Wrap) -> Tensor:
         """(B, 1, h, w): the index of a cell of the atlas, in reading order."""
-        queries = _described(x, self.centre, self.axes, wrap).flatten(0, 1)
-        return self.places[strongest(queries, self.keys, self.offsets)].view(len(x), 1, *size_of(x))
+        return self.search.best(self.atlas.described(self.components.apply(x), wrap)).view(len(x), 1, *size_of(x))
 
     def partners(self, x: Tensor, wrap: Wrap) -> Tensor:
         return self.atlas.gather(self.field(x, wrap), wrap).to(x)
-
-
-def _described(x: Tensor, centre: Tensor, axes: Tensor, wrap: Wrap) -> Tensor:
-    x = x.float()
-    components = (x.permute(0, 2, 3, 1) - centre.to(x)) @ axes.to(x)
-    return cells_of(neighbourhoods(components.permute(0, 3, 1, 2), SIDE, wrap))
-
-
-def _sampled(mass: Tensor, most: int) -> Tensor:
-    """The indices of up to `most` of the cells that have mass, or of any cells if none has."""
-    counted = mass.flatten().cpu()
-    indices = (counted >= 1e-3 * counted.max()).nonzero()[:, 0]
-    order = torch.randperm(len(indices), generator=torch.Generator().manual_seed(0))
-    return indices[order[:most].sort().values].to(mass.device)
 
 
 def fit_matcher(x: Tensor, weights: Tensor, atlas: Atlas, space: Gaussian, wrap: Wrap) -> Matcher:
@@ -87,10 +142,6 @@ def fit_matcher(x: Tensor, weights: Tensor, atlas: Atlas, space: Gaussian, wrap:
 
     `weights` (B, 1, h, w) say which cells count, and `space` is the Gaussian of both sides.
     """
-    centre, axes = space.mean[0], torch.linalg.eigh(space.cov[0])[1][:, -COMPONENTS:]
-    places = _sampled(atlas.mass, MOST_KEYS)
-    queries = _described(x, centre, axes, wrap).flatten(0, 1)[_sampled(weights, MOST_QUERIES)]
-    keys = _described(atlas.map, centre, axes, NO_WRAP)[0, places]
-    epsilon = SOFTNESS * float(keys.square().sum(1).mean()) + 1e-6
-    solve = sinkhorn(queries, keys, epsilon, mass=atlas.mass.flatten()[places].float(), scalings=SCALINGS)
-    return Matcher(atlas, centre, axes, keys, places, solve.columns * solve.temperature)
+    components = Components.of(space, COMPONENTS)
+    queries, keys = atlas.described(components.apply(x), wrap), atlas.described(components.apply(atlas.map), NO_WRAP)
+    return Matcher(atlas, components, fit_search(queries, keys, weights, atlas.mass))

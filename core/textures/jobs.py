@@ -1,19 +1,21 @@
 """Whole texture jobs: a solve, then a render."""
 
 from collections.abc import Callable, Sequence
-from typing import TypedDict, TypeVar, cast
+from functools import partial
+from typing import Any, TypedDict, TypeVar, cast
 
-import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
 from .. import runtime
-from ..checks import Schedule, Weights, mixing_weights, schedule
+from ..checks import Schedule, Weights, one_of, schedule
 from ..codecs import Codec
-from ..media import Palette, Picture, Source, SourceT, cells_of, contact_sheet, weight_grid
+from ..media import Palette, Picture, Source, SourceT, contact_sheet, weight_grid
 from ..runtime import Device, Progress
 from .blending import blend, blend_many
-from .matching import Matching, match_textons
+from .matching import MIX_PATHS, Matching, match_textons
+from .morph import same_shape
+from .transitions import EDGE_WIDTH
 
 T = TypeVar("T")
 
@@ -31,22 +33,39 @@ class MatchOptions(TypedDict, total=False):
     progress: Progress | None
 
 
-def _solve_and_render(
-    textures: Sequence[Source], path: str, options: MatchOptions, render: Callable[[Matching], T]
+def solve_and_render(
+    textures: Sequence[Source], options: MatchOptions, render: Callable[[Matching], T], **settings: Any
 ) -> T:
+    """`settings` are further keywords of `match_textons`."""
     if unknown := options.keys() - MatchOptions.__optional_keys__:
         raise TypeError(f"Unknown option {min(unknown)!r}. The options are: {', '.join(MatchOptions.__annotations__)}.")
     if not textures:
-        raise ValueError("There are no textures. Give at least two.")
+        raise ValueError("There are no textures. Give at least one.")
     device, progress = options.pop("device", None), options.pop("progress", None)
+    settings |= options
 
     def job() -> T:
-        with runtime.share(0, 0.4):
-            matching = match_textons(textures, path=path, **options)
-        with runtime.share(0.4, 1):
+        with runtime.share(0, 0.5):
+            matching = match_textons(textures, **settings)
+        with runtime.share(0.5, 1):
             return render(matching)
 
-    return runtime.run(job, Picture.of(textures[0], "texture A").frames, device, progress)
+    first = Picture.of(textures[0], "texture A" if len(textures) > 1 else "the texture")
+    return runtime.run(job, first.frames, device, progress)
+
+
+def pair_settings(
+    a: Source, t: Schedule, path: str, size: Sequence[int] | None, height_map: Tensor | None
+) -> dict[str, Any]:
+    """The keywords of `match_textons` that suit one blend of `a` with another texture."""
+    if not (isinstance(t, Tensor) and t.ndim > 1):
+        values = schedule(t, "t")
+        return {"path": path, "size": size, "weights": [1 - values, values] if height_map is None else None}
+    if isinstance(a, Tensor) and path == "handover" and (size is None or not any(size)):
+        # Stretched over `a`, a long mask of another shape would squash what was drawn on it.
+        own, drawn = Picture.of(a, "texture A").size, (t.shape[-2], t.shape[-1])
+        size = drawn if min(drawn) and max(drawn) > max(own) and not same_shape(drawn, own) else None
+    return {"path": path, "size": size}
 
 
 def interpolate(
@@ -56,62 +75,82 @@ def interpolate(
     *,
     path: str = "handover",
     refine: int = 0,
+    size: Sequence[int] | None = None,
+    edge_width: float = EDGE_WIDTH,
+    height_map: Tensor | None = None,
     **options: Unpack[MatchOptions],
 ) -> SourceT:
     """The material `t` of the way from `a` to `b`, which are images (B, H, W, C) or latents.
 
-    `t` is a number, a list with one for each frame, or a mask (B, H, W). This is `match_textons`, then `blend`.
+    `t` is a number, a list with one for each frame, or a mask (B, H, W). This is `match_textons`, then `blend`,
+    which describe the other arguments. Unless `size` is given, a mask that is longer than `a` and has another shape
+    sets the size of the result.
     """
-    if not isinstance(t, Tensor):
-        schedule(t, "t")
-    return cast(SourceT, _solve_and_render([a, b], path, options, lambda matching: blend(matching, t, refine=refine)))
+    render = partial(blend, t=t, refine=refine, edge_width=edge_width, height_map=height_map)
+    settings = pair_settings(a, t, path, size, height_map)
+    return cast(SourceT, solve_and_render([a, b], options, render, **settings))
+
+
+def _or_even(weights: Weights | None, textures: Sequence[Source]) -> Weights:
+    return [1.0] * len(textures) if weights is None else weights
 
 
 def mix_textures(
-    textures: Sequence[SourceT], weights: Weights | None = None, *, refine: int = 0, **options: Unpack[MatchOptions]
+    textures: Sequence[SourceT],
+    weights: Weights | None = None,
+    *,
+    path: str = "handover",
+    refine: int = 0,
+    **options: Unpack[MatchOptions],
 ) -> SourceT:
-    """A mixture of any number of images (B, H, W, C) or latents, on the layout of the first."""
-    mixing_weights(weights, len(textures), "textures")
-    mixed = _solve_and_render(textures, "a_layout", options, lambda found: blend_many(found, weights, refine=refine))
-    return cast(SourceT, mixed)
+    """A mixture of two or more images (B, H, W, C) or latents, at the size of the first.
+
+    On the path "handover" a texture with all the weight is itself. "a_layout" keeps the first one's layout.
+    """
+    one_of(MIX_PATHS, path, "path")
+    if len(textures) == 1:
+        raise ValueError("There is one texture. Give at least two to mix.")
+    return cast(
+        SourceT,
+        solve_and_render(
+            textures, options, partial(blend_many, refine=refine), path=path, weights=_or_even(weights, textures)
+        ),
+    )
 
 
-def texture_palette(corners: Sequence[Tensor], steps: int = 5, **options: Unpack[MatchOptions]) -> Palette:
-    """A line, triangle or square of mixtures of 2 to 4 images (1, H, W, C), all on the layout of the first."""
+def texture_palette(
+    corners: Sequence[Tensor], steps: int = 5, *, path: str = "handover", **options: Unpack[MatchOptions]
+) -> Palette:
+    """A line, triangle or square of the mixtures that `mix_textures` makes of 2 to 4 images (1, H, W, C)."""
     grid = weight_grid(len(corners), steps)
     if max(len(Picture.of(corner, "A corner")) for corner in corners) > 1:
         raise ValueError("A palette takes one texture at each corner, not batches.")
-    images = mix_textures(corners, grid.weights.T, **options)
+    images = mix_textures(corners, grid.weights.T, path=path, **options)
     return Palette(images, contact_sheet(images, grid), grid.weights)
 
 
-def sparse_code(texture: Source, atoms: Sequence[Source], **options: Unpack[MatchOptions]) -> list[float]:
-    """The weights, not negative and with a sum of one, with which `atoms` best rebuild `texture` on its own layout.
+def synthesize(
+    texture: SourceT | Sequence[SourceT],
+    size: Sequence[int] | None = None,
+    *,
+    mask: Tensor | None = None,
+    weights: Weights | None = None,
+    **options: Unpack[MatchOptions],
+) -> SourceT:
+    """More of a texture, which is an image (B, H, W, C) or a latent, or of the mixture of a list of them.
 
-    All are images (1, H, W, C) or latents.
+    Here `wrap` is "both" by default, so the result is a tile. At its own size, a photograph keeps its middle.
+
+    Args:
+        size: The height and width of the result. By default, and for a side of 0, it is the texture's.
+        mask: A hole (B, H, W). At the texture's own size it is filled, and every pixel outside it is kept.
+            At another size it is left out of what is grown.
+        weights: One for each texture of a list.
     """
-
-    def weights(matching: Matching) -> list[float]:
-        if len(matching.items) > 1:
-            raise ValueError("Sparse coding takes single textures, not batches.")
-        own, *partners = (cells_of(x).flatten().cpu().double() for x in matching.items[0].layouts[0].partners)
-        return _nearest_in_hull(torch.stack(partners) - own).tolist()
-
-    return _solve_and_render([texture, *atoms], "a_layout", options, weights)
-
-
-def _nearest_in_hull(points: Tensor) -> Tensor:
-    """The simplex weights of the point of least norm among mixtures of `points`, by pairwise Frank-Wolfe steps."""
-    gram = points @ points.T
-    weights = torch.zeros(len(points), dtype=gram.dtype)
-    weights[gram.diagonal().argmin()] = 1
-    for _ in range(10_000):
-        slopes = gram @ weights
-        gainer, loser = slopes.argmin(), slopes.where(weights > 0, -torch.inf).argmax()
-        gap = slopes[loser] - slopes[gainer]
-        if gap <= 1e-9 * gram.max():
-            break
-        step = (gap / (gram[gainer, gainer] + gram[loser, loser] - 2 * gram[gainer, loser])).minimum(weights[loser])
-        weights[gainer] += step
-        weights[loser] -= step
-    return weights
+    textures: list[Any] = list(texture) if isinstance(texture, list | tuple) else [texture]
+    return cast(
+        SourceT,
+        solve_and_render(
+            textures, options, blend_many, wrap="both", size=size, mask=mask, weights=_or_even(weights, textures)
+        ),
+    )

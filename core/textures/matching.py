@@ -1,4 +1,4 @@
-"""The solve: which cells of the other textures each cell of a texture moves toward."""
+"""The solve, which any number of renders can share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,120 +7,73 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import batch_size, choose, one_of, within
+from ..checks import Weights, batch_size, choose, mixing_weights, one_of, pick_optional, whole
 from ..codecs import Codec, codec_for
-from ..engine import Canvas, Features, Style, check_same_codec, novelty, placed
-from ..media import WRAPS, Picture, Source, cells_of, map_of, size_of
+from ..engine import Canvas, Features, check_same_codec
+from ..media import MAX_PIXELS, WRAPS, Picture, Size, Source, check_size
 from ..runtime import Device, Progress
-from ..transport import RULES, TOLERANCE, Attention, Cloud, Plan, carried
-from .path import PATHS, Path, priority
+from .anchored import Anchored, anchored_on
+from .kinds import MAP_KINDS, Kind
+from .knots import shares_of
+from .morph import Morph, morph_of
+from .rules import SOFTNESS, Report, Rule
 
-SOFTNESS = 0.2
-MAP_KINDS = ("data", "normal")
-
-
-@dataclass(frozen=True)
-class Report:
-    alignment: float
-    """The correlation of the centred cells with their partners: 0 for unrelated ones, 1 for equal ones."""
-    variance_kept: float
-    """The partners' variance over the target's, before contrast is restored."""
-    steps: int
-    marginal_error: float
-
-    @property
-    def converged(self) -> bool:
-        return self.marginal_error < TOLERANCE
-
-    def __str__(self) -> str:
-        solve = f"{'converged' if self.converged else 'NOT converged'} in {self.steps} steps"
-        figures = f"alignment {self.alignment:.2f}, variance kept {self.variance_kept:.0%}"
-        return f"{figures}, {solve if self.steps else 'no iteration'}"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """All the textures on the grid of one of them, the anchor."""
-
-    anchor: int
-    plans: dict[int, Plan]
-    features: Features
-    partners: list[Tensor]
-    novelties: Tensor
-    """How unlike the anchor each texture's partners are, from 0 to 1."""
-    residuals: dict[int, Tensor]
-    """What decoding from each level fails to rebuild of the anchor."""
-    reports: list[Report]
-
-
-@dataclass(frozen=True)
-class Match:
-    """One set of textures, ready to blend."""
-
-    path: Path
-    layouts: list[Layout]
-    styles: list[Style]
-    canvases: list[Canvas]
-    priority: Tensor | None
-    """When each cell goes over to the second layout, if there is one."""
-    is_grey: bool
-    is_normal: bool = False
+PATHS = {"handover": None, "a_layout": 0, "b_layout": 1}
+"""The texture whose layout each path keeps, if it keeps one."""
+MIX_PATHS = ("handover", "a_layout")
+WHOLE_PATH = (torch.linspace(1, 0, 65), torch.linspace(0, 1, 65))
 
 
 @dataclass(frozen=True)
 class Matching:
-    """The partners of every cell, for each of the B items of a batch of textures. `blend` renders it."""
+    """Where every texton goes, for each of the B items of a batch of textures. `blend` and `blend_many` render it."""
 
     picture: Picture
-    rule: str
-    items: list[Match]
+    """Whose type, device and kind the results have."""
+    sizes: tuple[Size, ...]
+    """Of the textures, as they were given."""
+    items: Sequence[Morph | Anchored]
+    weights: Weights | None = None
+    """What `blend_many` renders by default."""
 
     @property
     def reports(self) -> list[Report]:
-        return [report for item in self.items for report in item.layouts[0].reports]
+        return [report for item in self.items for report in item.reports]
 
 
-def _encoded(texture: Picture | Features, canvas: Canvas) -> Features:
-    """The texture on the canvas, encoded unless it already is."""
-    if isinstance(texture, Features):
-        if texture.sizes[0] == canvas.size == texture.picture.size and not any(canvas.wrap):
-            return placed(texture)
-        texture = texture.picture
-    return Features.of(texture.resized(canvas.size, canvas.wrap), canvas)
+def _checked(
+    textures: Sequence[Source | Features], codec: Codec | None, level: int | None
+) -> tuple[dict[str, Picture], Codec, int]:
+    """The pictures by their names in messages, with the codec and the level that they share."""
+    if not textures:
+        raise ValueError("There are no textures. Give at least one.")
+    names = {1: ["the texture"], 2: ["texture A", "texture B"]}.get(len(textures))
+    names = names or [f"texture {index + 1}" for index in range(len(textures))]
+    pictures = {
+        name: texture.picture if isinstance(texture, Features) else Picture.of(texture, name)
+        for name, texture in zip(names, textures, strict=True)
+    }
+    for features in (texture for texture in textures if isinstance(texture, Features)):
+        codec, level = codec or features.codec, level or features.level
+        check_same_codec(features.codec.id, codec.id, "the other texture")
+        if features.level != level or features.is_moved:
+            raise ValueError("Textures are matched straight from Encode, all at the same level.")
+    for name, picture in pictures.items():
+        codec = codec_for(picture, codec, name)
+    assert codec
+    return pictures, codec, codec.top(level)
 
 
-def _cloud(features: Features) -> Cloud:
-    return Cloud(cells_of(features.map)[0].to(runtime.current().device, torch.float32), size_of(features.map))
-
-
-def _report(x: Tensor, y: Tensor, partners: Tensor, plan: Plan) -> Report:
-    x, y, partners = (cells - cells.mean(0) for cells in (x, y, partners))
-    spread_x, spread_y, spread_partners = (float(cells.square().sum(1).mean()) + 1e-12 for cells in (x, y, partners))
-    alignment = float((x * partners).sum(1).mean()) / (spread_x * spread_y) ** 0.5
-    solve = (plan.across.solve.steps, plan.across.solve.error) if isinstance(plan.across, Attention) else (0, 0.0)
-    return Report(alignment, spread_partners / spread_y, *solve)
-
-
-def _layout(anchor: int, plans: dict[int, Plan], textures: Sequence[Features], styles: Sequence[Style]) -> Layout:
-    own, clouds = textures[anchor], [_cloud(texture).cells for texture in textures]
-    x, level, codec = clouds[anchor], own.level, own.codec
-    partners, novelties, reports = [own.map] * len(textures), torch.zeros(len(textures), dtype=torch.float64), []
-    for index, plan in plans.items():
-        found = plan.across.apply(x[None])[0]
-        reports.append(_report(x, clouds[index], found, plan))
-        moved = plan.debiased(x[None], found[None])[0]
-        cost = (moved - x).square().sum(1).mean().cpu().double()
-        partners[index] = map_of(moved[None].to(own.map), own.map)
-        novelties[index] = novelty(cost, styles[anchor].at(level), styles[index].at(level))
-    residuals = {k: own.residual(k, k - 1) for k in range(codec.exact_levels + 1, level + 1)}
-    return Layout(anchor, plans, own, partners, novelties, residuals, reports)
-
-
-def _match(path: Path, textures: Sequence[Features], plans: dict[int, dict[int, Plan]], order: Tensor | None) -> Match:
-    styles = [Style(t.codec.id, t.gaussians(t.picture.alpha)) for t in textures]
-    layouts = [_layout(anchor, own, textures, styles) for anchor, own in plans.items()]
-    is_grey = all(t.picture.latent is None and (t.picture.colors == t.picture.colors[:, :1]).all() for t in textures)
-    return Match(path, layouts, styles, [texture.canvas for texture in textures], order, is_grey)
+def _canvas_size(size: Sequence[int] | None, own: Size) -> Size:
+    if size is None:
+        return own
+    if not isinstance(size, Sequence) or len(size) != 2:
+        raise ValueError(f"size must be a height and a width, but is {size!r}.")
+    for side, name in zip(size, ("height", "width"), strict=True):
+        whole(side, name, 0, MAX_PIXELS)
+    height, width = size[0] or own[0], size[1] or own[1]
+    check_size(height, width, "The canvas")
+    return height, width
 
 
 def match_textons(
@@ -131,6 +84,9 @@ def match_textons(
     seed: int = 0,
     path: str = "handover",
     wrap: str = "none",
+    size: Sequence[int] | None = None,
+    mask: Tensor | None = None,
+    weights: Weights | None = None,
     level: int | None = None,
     codec: Codec | None = None,
     device: Device = None,
@@ -139,47 +95,45 @@ def match_textons(
     """Solve once for `blend` and `blend_many` (Madar, Oren and Avidan, Texture Interpolation as Texton Matching).
 
     Args:
-        textures: Images (B, H, W, C), latents, or features, which bring their own codec and level.
+        textures: Images (B, H, W, C), latents, or features, which bring their own codec and level. One alone is
+            grown, as `synthesize` describes.
         rule: "soft", "exact", "gaussian", "nearest", "mean", "positional" or "random": how cells find partners.
         softness: The soft rule's epsilon, as a share of the median cost.
-        seed: Chooses the samples, and the order of the handover's regions.
-        path: "handover" ends at the second texture. "a_layout" and "b_layout" keep one layout and its size.
-        wrap: "none", "x", "y" or "both": the edges along which tiles stay tileable.
-        level: Where textons are matched, from 1 to 5. By default it is 4.
+        seed: Chooses the samples, and the arrangement of whatever is grown.
+        path: "handover" changes shapes, and reaches every texture. "a_layout" and "b_layout" keep one layout.
+        wrap: "none", "x", "y" or "both": the edges along which the result tiles.
+        size: The height and width of the result on the path "handover". A side of 0 is the first texture's.
+        mask: For one texture, a hole (B, H, W) in it.
+        weights: The only mixtures to solve now, which `blend_many` then renders by default. Without them, that is
+            the whole path of a pair, or the even mixture of more. A render solves whatever else it needs.
+        level: The size of the textons, from 1 to 5. By default it is 4.
     """
-    solve, way, wraps = choose(RULES, rule, "rule"), choose(PATHS, path, "path"), choose(WRAPS, wrap, "wrap")
-    within(softness, "softness", 1e-3, 10)
-    if len(textures) < 2 or (len(textures) > 2 and not way.takes_many):
-        raise ValueError(f"There are {len(textures)} textures. Give two, or any more with the path a_layout.")
-    indices = range(len(textures))
-    names = [f"texture {'AB'[i] if len(textures) == 2 else i + 1}" for i in indices]
-    given = [t if isinstance(t, Features) else Picture.of(t, name) for t, name in zip(textures, names, strict=True)]
-    pictures = [t.picture if isinstance(t, Features) else t for t in given]
-    for features in (t for t in given if isinstance(t, Features)):
-        codec, level = codec or features.codec, level or features.level
-        check_same_codec(features.codec.id, codec.id, "the other texture")
-        if features.level != level or features.is_moved:
-            raise ValueError("Textures are matched straight from Encode, all at the same level.")
-    used = codec_for(pictures[0], codec, names[0])
-    for picture, name in zip(pictures, names, strict=True):
-        codec_for(picture, used, name)
-    count = batch_size({name: picture for picture, name in zip(pictures, names, strict=True)})
-    canvases = [Canvas(used, used.top(level), (pictures[0] if way.hands_over else x).size, wraps) for x in pictures]
+    solver, anchor, wraps = Rule(rule, softness, seed), choose(PATHS, path, "path"), choose(WRAPS, wrap, "wrap")
+    named, codec, level = _checked(textures, codec, level)
+    pictures = list(named.values())
+    lead = pictures[anchor or 0] if len(pictures) > 1 else pictures[0]
+    canvas, hole = Canvas(codec, level, _canvas_size(size, lead.size), wraps), lead.checked_mask(mask, "The mask")
+    if anchor is not None and (len(pictures) < 2 or (anchor and len(pictures) > 2)):
+        raise ValueError(f"There are {len(pictures)} textures. Give two, or any more with the path a_layout.")
+    if anchor is not None and canvas.size != lead.size:
+        raise ValueError(f"The path {path} keeps a texture's layout and size. For another size, choose handover.")
+    if hole is not None and len(pictures) > 1:
+        raise ValueError(f"A mask marks a hole in one texture, but there are {len(pictures)}. Mix them first.")
+    count = batch_size({**named, "the mask": hole})
+    ready = mixing_weights(WHOLE_PATH if weights is None and len(pictures) == 2 else weights, len(pictures), "textures")
 
-    def item(index: int) -> Match:
-        encoded = [_encoded(texture[[index]], canvas) for texture, canvas in zip(given, canvases, strict=True)]
-        clouds, pixels = [_cloud(x) for x in encoded], [x.originals[0] for x in encoded]
-        plans = {a: {b: solve(clouds[a], clouds[b], softness, seed) for b in indices if b != a} for a in way.anchors}
-        order = priority(pixels[0], pixels[1], clouds[0].size, seed) if way.hands_over else None
-        with runtime.share(0.5, 1):
-            return _match(way, encoded, plans, order)
+    def item(index: int) -> Morph | Anchored:
+        if anchor is not None:
+            given = [(x if isinstance(x, Features) else y)[[index]] for x, y in zip(textures, pictures, strict=True)]
+            return anchored_on(anchor, given, [replace(canvas, size=x.size) for x in pictures], solver)
+        is_alone = len(pictures) == 1
+        with runtime.share(0, 1 if is_alone else 0.3):
+            morph = morph_of([x[[index]] for x in pictures], canvas, solver, pick_optional(hole, [index]), is_alone)
+        with runtime.share(1 if is_alone else 0.3, 1):
+            return morph.solved(knot for row in ready for knot in shares_of(row[morph.order]))
 
     items = runtime.run(lambda: runtime.each(item, count), pictures[0].frames, device, progress)
-    return Matching(pictures[way.anchors[0]], rule, items)
-
-
-def unit_normals(pixels: Tensor) -> Tensor:
-    return torch.nn.functional.normalize(pixels * 2 - 1, dim=1) / 2 + 0.5
+    return Matching(lead, tuple(x.size for x in pictures), items, weights)
 
 
 def carry_map(
@@ -193,26 +147,16 @@ def carry_map(
     """The same matching for another map (B, H, W, C) of each material. `kind` is "normal", or "data" for any other."""
     one_of(MAP_KINDS, kind, "kind")
     first = matching.items[0]
-    if len(maps) != len(first.styles):
-        raise ValueError(f"The matching has {len(first.styles)} textures, but {len(maps)} maps came. Give one each.")
+    if len(maps) != len(matching.sizes):
+        raise ValueError(f"The matching has {len(matching.sizes)} textures, but {len(maps)} maps came. Give one each.")
     pictures = [Picture.of(x, f"map {index + 1}") for index, x in enumerate(maps)]
     for picture in pictures:
-        codec_for(picture, first.canvases[0].codec, "the map")
+        codec_for(picture, first.canvas.codec, "the map")
     count = batch_size({"the matching": matching.items} | {f"map {i + 1}": p for i, p in enumerate(pictures)})
 
-    def item(index: int) -> Match:
-        match, encoded = matching.items[index % len(matching.items)], []
-        for picture, canvas in zip(pictures, match.canvases, strict=True):
-            fitted = picture[[index]].resized(canvas.size, canvas.wrap)
-            if kind == "normal" and canvas.size != picture.size:
-                fitted = replace(fitted, frames=torch.cat([unit_normals(fitted.colors), fitted.frames[:, 3:]], 1))
-            encoded.append(Features.of(fitted, canvas))
-        clouds = [_cloud(features) for features in encoded]
-        plans = {
-            x.anchor: {j: carried(plan, matching.rule, clouds[x.anchor], clouds[j]) for j, plan in x.plans.items()}
-            for x in match.layouts
-        }
-        return replace(_match(match.path, encoded, plans, match.priority), is_normal=kind == "normal")
+    def item(index: int) -> Morph | Anchored:
+        own = [picture[[index]] for picture in pictures]
+        return matching.items[index % len(matching.items)].carried(own, Kind.of(own, kind))
 
-    items = runtime.run(lambda: runtime.each(item, count), maps[0], device, progress)
-    return Matching(pictures[first.path.anchors[0]], matching.rule, items)
+    items = runtime.run(lambda: runtime.each(item, count), pictures[0].frames, device, progress)
+    return replace(matching, picture=pictures[first.anchor if isinstance(first, Anchored) else 0], items=items)

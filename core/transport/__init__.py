@@ -4,7 +4,7 @@ from .gaussian import RIDGE, Gaussian, chunk_length, concatenate, measure, w2_sq
 from .linalg import diagonal, trace
 from .maps import METHODS, AffineMap, BlendedMap, Transport, bounded, fit_map
 from .means import METRICS, frechet_mean
-from .partners import Attention, strongest
-from .rules import RULES, Cloud, Plan, carried
+from .partners import Attention, closest, strongest
+from .rules import RULES, Cloud, Plan, carried, seeded_sample
 from .sinkhorn import TOLERANCE, sinkhorn
 from .sliced import GAUSSIAN_SHAPE, SHAPE, SlicedMap, fit_sliced, shape_of

@@ -16,15 +16,25 @@ from .sinkhorn import Potentials
 QUERIES_AT_ONCE = 2048
 
 
-def in_pieces(queries: Tensor, answer: Callable[[Tensor], Tensor]) -> Tensor:
-    pieces = queries.split(QUERIES_AT_ONCE)
+def in_pieces(count: int, answer: Callable[[slice], Tensor]) -> Tensor:
+    pieces = [slice(start, start + QUERIES_AT_ONCE) for start in range(0, count, QUERIES_AT_ONCE)]
     with runtime.share(0, 0):
         return torch.cat(runtime.each(lambda index: answer(pieces[index]), len(pieces)))
 
 
-def strongest(queries: Tensor, keys: Tensor, offsets: Tensor) -> Tensor:
-    """For each query (N, C), the index of the key (M, C) with the largest product plus offset (M,)."""
-    return in_pieces(queries, lambda piece: torch.addmm(offsets, piece, keys.T).max(1).indices)
+def strongest(queries: Tensor, keys: Tensor, offsets: Tensor, barred: Tensor | None = None) -> Tensor:
+    """For each query (N, C), the index of the key (M, C) with the largest product plus offset (M,).
+
+    `barred` (N,) names a key that each query takes only if there is no other, or is -1.
+    """
+
+    def answer(rows: slice) -> Tensor:
+        scores = torch.addmm(offsets, queries[rows], keys.T)
+        if barred is not None:
+            scores.scatter_add_(1, barred[rows, None].clamp_min(0), (barred[rows, None] >= 0) * -1e30)
+        return scores.max(1).indices
+
+    return in_pieces(len(queries), answer)
 
 
 def closest(queries: Tensor, keys: Tensor) -> Tensor:
@@ -57,7 +67,8 @@ class Attention:
         keys, bias = (x.to(cells)[None, None] for x in (self.keys, self.solve.columns[None]))
         values, scale = Lookup(self.values, self.places).apply(cells)[None], 1 / self.solve.temperature
 
-        def attend(queries: Tensor) -> Tensor:
-            return F.scaled_dot_product_attention(queries[None, None], keys, values, bias, scale=scale)[0, 0]
+        def attend(rows: slice) -> Tensor:
+            queries = self.queries[rows].to(cells)[None, None]
+            return F.scaled_dot_product_attention(queries, keys, values, bias, scale=scale)[0, 0]
 
-        return in_pieces(self.queries.to(cells), attend)[None]
+        return in_pieces(len(self.queries), attend)[None]

@@ -18,6 +18,11 @@ from .sinkhorn import relative_epsilon, sinkhorn
 SOFT_SAMPLES, EXACT_SAMPLES, NEAREST_SAMPLES = 4096, 1024, 8192
 
 
+def seeded_sample(count: int, most: int, seed: int) -> Tensor:
+    """Up to `most` indices, in order. Clouds of one size get the same sample, so a texture matches itself."""
+    return torch.randperm(count, generator=torch.Generator().manual_seed(seed))[:most].sort().values
+
+
 @dataclass(frozen=True)
 class Cloud:
     """The cells (N, C) of a map, in reading order."""
@@ -26,9 +31,7 @@ class Cloud:
     size: tuple[int, int]
 
     def sample(self, most: int, seed: int) -> Tensor:
-        """Indices of a seeded sample. Clouds of one size get the same sample, so a texture matches itself."""
-        order = torch.randperm(len(self.cells), generator=torch.Generator().manual_seed(seed))
-        return order[:most].sort().values.to(self.cells.device)
+        return seeded_sample(len(self.cells), most, seed).to(self.cells.device)
 
     @property
     def centred(self) -> Tensor:
@@ -44,9 +47,6 @@ class Plan:
     """The paper's partners."""
     own: Lookup | Attention | None = None
     """The partners that the rule would find in the source itself."""
-
-    def apply(self, cells: Tensor) -> Tensor:
-        return self.debiased(cells, self.across.apply(cells))
 
     def debiased(self, cells: Tensor, partners: Tensor) -> Tensor:
         return partners if self.own is None else cells + (partners - self.own.apply(cells))

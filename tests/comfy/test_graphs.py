@@ -8,7 +8,7 @@ import torch
 from ot_style import core
 from ot_style.core.image_files import read_image, write_image
 from tests.comfy.server import GraphError, running
-from tests.pictures import left_half, psnr, sample
+from tests.pictures import left_half, likeness, psnr, sample
 
 
 def test_the_shortest_graph(server, photo, painting):
@@ -84,6 +84,17 @@ def test_settings_reach_the_core(server, photo, painting, shapes):
     ]
     for index, result in enumerate(g.run(*(node for node, _ in pairs))):
         assert psnr(result, pairs[index][1]) > 35, index
+
+
+def test_maps_follow_a_grown_tile_and_a_mix_of_three(server, photo, painting, shapes):
+    g, textures = server.graph(), [photo, painting, shapes]
+    tile = g.OTSynthesize(texture=photo, width=160, height=96, seed=2)
+    mix = g.OTTextureMix(textures={f"texture_{i + 1}": x for i, x in enumerate(textures)})
+    of_tile = g.OTMaterialMap(matching=tile[2], a=1 - photo)
+    of_mix = g.OTMaterialMap(matching=mix[2], a=photo, b=painting, maps={"map_3": shapes})
+    made, inverse, mixed, carried = g.run(tile, of_tile[1], mix, of_mix[1])
+    assert psnr(made, core.synthesize(photo, (96, 160), seed=2)) > 45
+    assert likeness(inverse, made) < -0.9 and likeness(carried, mixed) > 0.9
 
 
 def test_changing_t_reruns_only_the_blend(server, photo, shapes):

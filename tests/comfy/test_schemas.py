@@ -79,7 +79,7 @@ def test_everything_has_a_tooltip_aliases_and_a_help_page_with_a_picture(server,
 )
 def test_nodes_and_python_share_names_and_defaults(ours, node, functions):
     defaults = {name: p.default for function in functions for name, p in inspect.signature(function).parameters.items()}
-    automatic = {"source_stats": "auto", "top_level": 4, "level": 4, "frames": 1}
+    automatic = {"source_stats": "auto", "top_level": 4, "level": 4, "frames": 1, "width": 0, "height": 0}
     for name, spec in inputs_of(ours[node]).items():
         if spec[0] in WIDGETS:
             assert spec[1]["default"] == (automatic | {k: v for k, v in defaults.items() if v is not None})[name], name

@@ -19,6 +19,7 @@ def inputs(device):
         "clip": torch.cat([photo.roll(shift, 2) for shift in (0, 2, 4)]),
         "night": sample("starry_night", 64),
         "shapes": sample("shapes", 40),
+        "stripes": (torch.arange(48.0) * 0.7).sin().view(1, 1, 48, 1).expand(1, 48, 48, 3) / 3 + 0.5,
         "mask": mask,
     }
     latents = {"latent": (1, 4, 12, 12), "other_latent": (1, 4, 16, 16), "video": (2, 4, 3, 12, 12)}
@@ -41,8 +42,8 @@ def canvas_steps(x, on):
 
 
 def material_maps(x, on):
-    matching = core.match_textons([x.photo, x.night], **on)
-    return core.blend(core.carry_map(matching, [x.night, x.shapes], "normal", **on), 0.7, **on)
+    matching = core.match_textons([x.photo, x.night], weights=[1, 1], **on)
+    return core.blend(core.carry_map(matching, [x.night, x.shapes], "normal", **on), 0.5, **on)
 
 
 def autoencoder(x, on):
@@ -76,11 +77,27 @@ JOBS = {
     "lab grade": lambda x, on: stylize(x.clip, x.night, codec=core.COLOR_SPACES["lab"], **on),
     "fitted grade": lambda x, on: core.fit_grade(x.clip, x.night, mask=x.mask, **on).apply(x.photo, x.mask, **on),
     "drift": lambda x, on: core.repair_drift(x.clip * 0.9, x.clip, inpaint_mask=x.mask, overlap=2, **on),
-    "morph": lambda x, on: core.interpolate(x.cut_out, x.night, [0, 0.3, 0.7], wrap="both", **on),
-    "transition": lambda x, on: core.interpolate(x.photo, x.night, x.mask * 0.8, **on),
+    "morph": lambda x, on: core.interpolate(x.cut_out, x.night, [0, 0.3, 0.5], wrap="both", **on),
+    "transition": lambda x, on: core.interpolate(x.photo, x.night, x.mask / 4 + 0.25, **on),
+    "wide transition": lambda x, on: core.interpolate(
+        x.photo, x.night, x.mask / 50, size=(40, 90), height_map=x.photo, **on
+    ),
+    "kept layout": lambda x, on: core.interpolate(x.cut_out, x.night, x.mask * 0.8, path="a_layout", wrap="x", **on),
+    "grown tile": lambda x, on: core.synthesize([x.cut_out, x.night], (70, 90), **on),
+    "grown lattice": lambda x, on: core.synthesize(x.stripes, (70, 90), **on),
+    "mended seams": lambda x, on: core.synthesize(x.night, **on),
+    "filled hole": lambda x, on: core.synthesize(x.photo, mask=x.mask, **on),
     "refined mixture": lambda x, on: core.mix_textures([x.photo, x.night, x.shapes], refine=2, **on),
-    "matched mixture": lambda x, on: core.blend_many(core.match_textons([x.photo, x.night], **on), [2, 1], **on),
+    "matched mixture": lambda x, on: core.blend_many(
+        core.match_textons([x.photo, x.night], weights=[1, 1], **on), [3, 1], **on
+    ),
     "material maps": material_maps,
     "texture palette": lambda x, on: core.texture_palette([x.photo, x.night], 3, **on).sheet,
     "sparse code": lambda x, on: torch.tensor(core.sparse_code(x.photo, [x.night, x.shapes], **on)),
-} | {f"{rule} rule": lambda x, on, rule=rule: core.interpolate(x.photo, x.night, rule=rule, **on) for rule in RULES}
+} | {
+    f"{rule} rule on {path}": lambda x, on, rule=rule, path=path: core.interpolate(
+        x.photo, x.night, rule=rule, path=path, **on
+    )
+    for rule in RULES
+    for path in ("handover", "a_layout")
+}

@@ -17,7 +17,7 @@ EXPORTS = {
     name: value for name in core.__all__ if inspect.isclass(value := getattr(core, name)) or inspect.isfunction(value)
 }
 # These compute nothing on pictures.
-NOT_JOBS = {"distance", "total_distance", "mix", "fingerprint", "placed", "load_style", "save_style"}
+NOT_JOBS = {"distance", "total_distance", "mix", "fingerprint", "placed", "pair_settings", "load_style", "save_style"}
 
 
 def floors():
@@ -75,5 +75,5 @@ def test_an_export_can_be_learned_from_an_editor(name):
 
 
 def test_a_misspelt_option_is_named(photo):
-    with pytest.raises(TypeError, match="Unknown option 'path'"):
-        core.mix_textures([photo, photo], path="handover")
+    with pytest.raises(TypeError, match="Unknown option 'paths'"):
+        core.mix_textures([photo, photo], paths="handover")

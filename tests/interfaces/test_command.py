@@ -10,7 +10,7 @@ from ot_style import core
 from ot_style.cli import main
 from ot_style.core.image_files import read_clip, read_image, write_image
 from ot_style.core.media.sheets import to_pil
-from tests.pictures import left_half, psnr, sample
+from tests.pictures import left_half, likeness, psnr, sample
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,10 @@ def test_the_other_commands(folder):
     photo = read_image("photo.png")
     strip = run("interpolate photo.png painting.png -t 0 0.5 1 --map data photo.png painting.png map.png -o strip.png")
     assert strip.shape == (1, 96, 384, 3) and torch.equal(strip[:, :, :128], photo)
-    assert torch.equal(read_image("map.png"), strip)
+    matching = core.carry_map(
+        core.match_textons([photo, read_image("painting.png")]), [photo, read_image("painting.png")]
+    )
+    assert psnr(read_image("map.png"), torch.cat(core.blend(matching, [0, 0.5, 1]).split(1), 2)) > 55
     assert run("interpolate photo.png painting.png --frames 4 -o clip.webp").shape == (4, 96, 128, 3)
     assert torch.equal(run("mix photo.png painting.png painting.png --weights 1 0 0 -o out.png"), photo)
     assert torch.equal(run("mix photo.png painting.png --steps 2 -o out.png")[:, 6:102, 6:134], photo)
@@ -52,6 +55,16 @@ def test_the_other_commands(folder):
     graded = run("grade photo.png painting.png --lut look.cube -o out.png")
     assert psnr(graded, core.stylize(photo, read_image("painting.png"), photographic=True)) > 55
     assert (folder / "look.cube").read_text().startswith("LUT_3D_SIZE")
+
+
+def test_synthesize_and_transitions_are_the_api(folder):
+    photo, painting = read_image("photo.png"), read_image("painting.png")
+    tile = run("synthesize photo.png --width 200 --height 150 --seed 3 --map data photo.png map.png -o tile.png")
+    assert psnr(tile, core.synthesize(photo, (150, 200), seed=3)) > 55 and likeness(read_image("map.png"), tile) > 0.9
+    write_image(folder / "mask.png", left_half(40, 200)[..., None].expand(-1, -1, -1, 3))
+    assert torch.equal(run("synthesize photo.png --mask mask.png -o out.png")[:, :, 65:], photo[:, :, 65:])
+    made = run("interpolate photo.png painting.png --mask mask.png --edge-width 0 -o out.png")
+    assert psnr(made, core.interpolate(photo, painting, left_half(40, 200), edge_width=0)) > 55
 
 
 def test_an_animation_shares_its_statistics_and_keeps_its_timing(folder):
@@ -108,6 +121,8 @@ def huge_png(path, side):
         ("stylize photo.png painting.png -o photo.png", "also an input"),
         ("stylize photo.png sample:nothing -o out.png", "no sample 'nothing'"),
         ("interpolate photo.png painting.png --map data photo.png photo.png out.png -o out.png", "the same file"),
+        ("synthesize photo.png --map data map.png -o out.png", "a file for each of the 1 textures"),
+        ("synthesize photo.png --width -5 -o out.png", "width must be a whole number"),
         ("interpolate photo.png painting.png -t 2 -o out.png", "t must be from 0 to 1"),
         ("interpolate photo.png painting.png --map data photo.png clear.png clear.png -o out.png", "also an input"),
     ],

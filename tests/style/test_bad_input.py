@@ -9,7 +9,7 @@ from tests.pictures import exactly, psnr
 JOBS = [stylize, core.interpolate, lambda a, b: stylize(a, b, photographic=True)]
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", [JOBS[0], lambda a, b: core.interpolate(a, b, path="a_layout"), JOBS[2]])
 def test_odd_tensors_give_the_float32_result_and_stay_unchanged(photo, painting, job):
     overshooting = photo.clone()
     overshooting[0, 0, 0], overshooting[0, 5, 5] = -0.1, 1.14

@@ -67,5 +67,7 @@ def test_an_empty_style_mask_is_explained(photo, painting):
 
 
 def test_a_transition_to_a_cut_out_of_another_size_shows_nothing_hidden(photo, shapes):
-    clean, junk = (core.interpolate(shapes, disc(photo, hidden), left_half(144, 144)) for hidden in (0.0, 1.0))
+    clean, junk = (
+        core.interpolate(shapes, disc(photo, hidden), left_half(144, 144), edge_width=0) for hidden in (0.0, 1.0)
+    )
     assert torch.equal(clean, junk) and clean[0, 0, 0, 3] == 0 and (clean[:, :, 72:, 3] == 1).all()

@@ -82,4 +82,4 @@ def test_a_cloud_is_its_own_partner_even_when_sampled(rule, monkeypatch):
         monkeypatch.setattr(rules, name, 50)
     a = cloud(12, 12, 0)
     plan = RULES[rule](a, a, 0.1, 0)
-    assert_close(plan.apply(a.cells[None])[0], a.cells, atol=1e-4, rtol=0)
+    assert_close(plan.debiased(a.cells[None], plan.across.apply(a.cells[None]))[0], a.cells, atol=1e-4, rtol=0)

@@ -1,0 +1,124 @@
+"""One round of solving a field: each cell takes the candidate shift whose neighbourhood suits the canvas best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .. import runtime
+from ..engine import Search, fit_search, sampled
+from ..media import bordered
+from .surveys import Survey
+
+NEIGHBOURS = ((-1, 0), (0, -1), (0, 1), (1, 0))
+# Costs are shares of a neighbourhood's mean squared norm. These are of a place that is hidden or outside, and of a
+# cell that is left alone.
+BARRED, SETTLED = 20.0, 1e-3
+SCALINGS = 12
+# A place is as good as a cell's home if they differ by less than this share of its detail, as along a stripe.
+ALIKE = 0.15
+VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Home:
+    """Where each cell lies in the texture's own layout, and what it costs to stay there."""
+
+    index: Tensor
+    cost: Tensor
+
+
+def _codes(shifts: Tensor, survey: Survey) -> Tensor:
+    """One number for each shift, which is the same for shifts that show the same pixels."""
+    swatch, halves = survey.swatch, (2 * shifts).round().long()
+    y, x = (halves[..., i] % (2 * swatch.size[i] if swatch.tiles[i] else 2**24) for i in (0, 1))
+    return y * 2**24 + x
+
+
+class Settler:
+    """Improves the field of one texture at one scale."""
+
+    def __init__(self, survey: Survey, seam: float, keeps_lattice: bool = False, home: Home | None = None) -> None:
+        """`seam` is the cost of differing from all neighbours, which keeps the pieces large."""
+        self.survey, self.seam, self.home, self.keys = survey, seam, home, survey.keys()
+        self.search: Search | None = None
+        self.keeps_lattice = keeps_lattice and survey.swatch.lattice is not None
+        self.norms, mass = self.keys.square().sum(1), survey.atlas.mass
+        self.prices = torch.zeros_like(self.norms)
+        self.unit = float((self.norms * mass.flatten()).sum() / mass.sum().clamp_min(1e-12)) + 1e-9
+        reach, tiles = survey.atlas.reach, survey.swatch.tiles
+        own = mass[..., reach:-reach, reach:-reach]
+        self.seen = F.pad(F.avg_pool2d(bordered(own, 1, tiles), 3, 1), (reach,) * 4).flatten()
+        # What a neighbourhood on the rim shows beyond it is made up, so no new piece starts there.
+        self.supply = self.seen.where(self.seen > 0.9 * self.seen.max(), 0).view_as(mass)
+        for axis in (axis for axis in (0, 1) if not tiles[axis] and survey.cells[axis] > 4 * reach):
+            self.supply.narrow(2 + axis, 0, reach + 1).zero_()
+            self.supply.narrow(2 + axis, -reach - 1, reach + 1).zero_()
+
+    def spread_demand(self, canvas: Tensor) -> None:
+        """Put a price on the places that this canvas wants most, so that all of the texture gets used."""
+        queries = self.survey.atlas.described(canvas, self.survey.swatch.wrap)
+        self.search = fit_search(queries, self.keys, torch.ones(len(queries)), self.supply, SCALINGS)
+        self.prices = self.prices.index_put((self.search.places,), self.search.prices)
+
+    def _found(self, queries: Tensor, cells: Tensor) -> Tensor:
+        """The best shift in the whole texture for each of the cells."""
+        if self.search is None:
+            places = sampled(self.supply)
+            self.search = Search(self.keys[places], places, self.norms[places] / -2)
+        found = self.search.best(queries, self.home.index[cells] if self.home else None)
+        return (self.survey.place(found) - self.survey.centres.flatten(0, 1)[cells]).round()
+
+    def _distances(self, queries: Tensor, index: Tensor) -> Tensor:
+        """(cells, candidates): squared distances, less the queries' own squared norms."""
+        length = max(1, VALUES_AT_ONCE * (1 if queries.is_cpu else 64) // (index.shape[1] * queries.shape[1]))
+        pieces = zip(queries.split(length), index.split(length), strict=True)
+        products = torch.cat([F.embedding(i, self.keys).mul_(q[:, None]).sum(2) for q, i in pieces])
+        return self.norms[index] - 2 * products
+
+    def _is_like(self, homes: Tensor, index: Tensor) -> Tensor:
+        keys = self.keys[homes]
+        cells = keys.unflatten(1, (-1, self.survey.atlas.map.shape[1]))
+        detail = (cells - cells.mean(1, keepdim=True)).square().sum((1, 2))
+        return self._distances(keys, index) <= (ALIKE * detail + SETTLED * self.unit - self.norms[homes])[:, None]
+
+    def _costs(self, queries: Tensor, places: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+        survey = self.survey
+        index = survey.index(places)
+        usable = self.seen[index] * survey.swatch.holds(survey.swatch.folded(places))
+        costs = self._distances(queries, index) + BARRED * self.unit * (1 - usable)
+        if self.home:
+            costs += self._is_like(self.home.index[cells], index) * self.home.cost[cells, None]
+        return costs, index
+
+    def improved(self, shifts: Tensor, canvas: Tensor, searches: bool, offers: Sequence[Tensor] = ()) -> Tensor:
+        """The shifts (h, w, 2) after one round against a canvas of features. `offers` are further candidates."""
+        runtime.report()
+        survey, swatch, (height, width) = self.survey, self.survey.swatch, self.survey.grid
+        queries, centres = survey.atlas.described(canvas, swatch.wrap), survey.centres.flatten(0, 1)
+        shifts, around = shifts.reshape(-1, 2), swatch.around(shifts)
+        everywhere = torch.arange(len(shifts), device=shifts.device)
+        now = self._costs(queries, (centres + shifts)[:, None], everywhere)[0][:, 0] + queries.square().sum(1)
+        cells = (now > SETTLED * self.unit).nonzero()[:, 0]
+        if not len(cells):
+            return shifts.view(height, width, 2)
+
+        own, steps = shifts[cells, None], torch.tensor(NEIGHBOURS, device=shifts.device)
+        theirs = around[cells[:, None] // width + 1 + steps[:, 0], cells[:, None] % width + 1 + steps[:, 1]]
+        queries, others = queries[cells], [offer.reshape(-1, 2)[cells, None] for offer in offers]
+        if searches:
+            others.append(self._found(queries, cells)[:, None])
+        if not self.keeps_lattice:
+            others.append(own + (steps * survey.pitch).round())
+        candidates = torch.cat([own, theirs, *others], 1)
+        if self.keeps_lattice:
+            candidates = swatch.on_lattice(candidates, centres[cells, None])
+
+        costs, index = self._costs(queries, centres[cells, None] + candidates, cells)
+        differing = _codes(candidates, survey)[..., None] != _codes(theirs, survey)[:, None]
+        costs += differing.sum(2) * (self.seam * self.unit / len(NEIGHBOURS))
+        best = (costs + self.prices[index]).argmin(1)
+        chosen = candidates[everywhere[: len(cells)], best]
+        return shifts.index_put((cells,), chosen).view(height, width, 2)
