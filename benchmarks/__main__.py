@@ -3,17 +3,25 @@
 import argparse
 from pathlib import Path
 
-from . import interfaces, latents, peers, scale, styles, textures
+from . import clips, interfaces, latents, peers, scale, styles, textures
 from .material import Material
 
-SPEED = {"peers": peers.run, "scale": scale.run, "materials": textures.speed, "interfaces": interfaces.run}
+SPEED = {
+    "peers": peers.run,
+    "scale": scale.run,
+    "materials": textures.speed,
+    "clips": clips.speed,
+    "films": clips.memory,
+    "interfaces": interfaces.run,
+}
 QUALITY = {
     "styles": styles.scores,
     "baselines": styles.other_scores,
     "refine": styles.refined_scores,
     "fidelity": styles.fidelity,
     "paper": styles.paper_claims,
-    "flicker": styles.flicker,
+    "steadiness": clips.steadiness,
+    "keys": clips.still_and_keys,
     "midpoints": textures.midpoints,
     "synthesis": textures.synthesis,
     "rules": textures.rules,

@@ -115,7 +115,7 @@ def _features(material: Material, width: int, height: int, folder: Path) -> Iter
     )
     yield _painting("Motifs 0.5", (a, styles[0]), "a.png s0.png --motifs 0.5", motifs=0.5)
     yield _painting("Refine, 5 steps", (a, styles[0]), "a.png s0.png --refine 5", refine=5)
-    yield _painting("6 frames, uniform", (clip, styles[0]), "clip.png s0.png", source_stats="uniform")
+    yield _painting("6 frames", (clip, styles[0]), "clip.png s0.png")
     yield _painting("Latent, 16 channels", latents, None)
     yield from (_mixing(metric, (a, *styles)) for metric in METRICS)
     yield Feature(
@@ -135,9 +135,9 @@ def _features(material: Material, width: int, height: int, folder: Path) -> Iter
     yield from _materials(a, b, mask)
 
 
-def _command(line: str, folder: Path) -> str:
+def command_cost(line: str, folder: Path, output: str = "out.png") -> str:
     printed: list[str] = []
-    arguments = [sys.executable, "-c", COMMAND, *line.split(), "-o", "out.png"]
+    arguments = [sys.executable, "-c", COMMAND, *line.split(), "-o", output]
     taken = once(lambda: printed.append(subprocess.check_output(arguments, cwd=folder, text=True)))
     peak = int(re.findall(r"VmHWM:\s+(\d+)", printed[0])[0]) // 1024
     return f"{duration(taken)}, {peak}"
@@ -181,4 +181,6 @@ def run(material: Material) -> None:
             for feature in _features(material, width, height, Path(base)):
                 python = _with_peak(partial(seconds, partial(feature.call, *feature.inputs), 0.5), "self")
                 node = _with_peak(partial(host_seconds, server, feature.node, *feature.inputs), server.pid)
-                row(feature.name, python, _command(feature.command, Path(base)) if feature.command else "none", node)
+                row(
+                    feature.name, python, command_cost(feature.command, Path(base)) if feature.command else "none", node
+                )

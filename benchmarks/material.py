@@ -11,8 +11,6 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from ot_style.core.image_files import read_image
-
 
 def tensor(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(image.convert("RGB")))[None] / 255
@@ -44,9 +42,6 @@ class Material:
 
     def style(self, index: int = 27) -> Tensor:
         return self.image("styles", index, 512)
-
-    def clip(self) -> Tensor:
-        return torch.cat([read_image(path) for path in sorted((self.images / "video" / "blackswan").glob("*.jpg"))])
 
     def results(self, name: str) -> Path:
         (folder := self.pictures / name).mkdir(parents=True, exist_ok=True)

@@ -112,18 +112,3 @@ def paper_claims(material: Material) -> None:
             along.append(gaps[:, 0] / gaps.sum(1))
             edges.append(2 * sharpness(frames[2]) / (sharpness(frames[0]) + sharpness(frames[4])))
         row(name, ", ".join(f"{share:.2f}" for share in torch.stack(along).mean(0)), mean(edges))
-
-
-def flicker(material: Material) -> None:
-    """Two views: what the statistics alone add to a frame, and the change between frames that a viewer sees."""
-    clip, styles = material.clip(), [material.style(index) for index in (5, 15, 27)]
-    # The same still patch in every frame: any change at its centre comes from the rest of the frame.
-    marked = clip.clone()
-    marked[:, :160, :160] = clip[0, :160, :160]
-    heading("source_stats", "Change of a still patch, of 255", "Change between frames, of 255")
-    row("The input", 0, float(marked.diff(dim=0).abs().mean()) * 255)
-    for mode in ("per_frame", "uniform", "target_frame"):
-        changes = [
-            core.stylize(marked, style, source_stats=mode).diff(dim=0).abs().mean((0, 3)) * 255 for style in styles
-        ]
-        row(mode, mean(float(change[:48, :48].mean()) for change in changes), mean(float(c.mean()) for c in changes))

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from . import colors, styles, textures
+from . import colors, motion, styles, textures
 from .arguments import check_output
 
 
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="Wherever a picture is read, sample:NAME stands for a shipped sample, such as sample:starry_night.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (styles, textures, colors):
+    for module in (styles, motion, textures, colors):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     # Our own size limit stands in for Pillow's.

@@ -84,7 +84,7 @@ def _inputs(value: object) -> Iterator[Input]:
 
 def check_output(output: Path, options: Namespace) -> None:
     """Refuse before any work is done."""
-    if output.is_dir():
+    if output.is_dir() and "takes_folder" not in options:
         raise ValueError(f"{output} is a folder. Name the file to write.")
     for file in _inputs(list(vars(options).values())):
         if output.exists() and file.path.exists() and output.samefile(file.path):

@@ -5,37 +5,32 @@ from pathlib import Path
 from typing import Any
 
 from .. import core
-from ..core.image_files import format_for, read_clip, write_image
 from .arguments import Input, add_command, add_weights, mask_from, picked
+from .clips import add_content, render
 
 
 def grade(options: Namespace) -> None:
-    """match a picture's or an animation's colours to references, and export the grade as a LUT"""
-    clip = read_clip(options.content.path)
-    format_for(options.output, len(clip.frames), clip.frames.shape[3] == 4)
+    """match a picture's or a clip's colours to references, and export the grade as a LUT"""
     if options.lut and (options.lut.exists() or options.lut.suffix.lower() != ".cube"):
         raise ValueError(f"{options.lut} must be the name of a new .cube file.")
-    references, mask = [reference.reference() for reference in options.references], mask_from(options.mask)
-    if mask is not None and not mask.any() and not options.lut:
-        write_image(options.output, clip.frames, clip.durations)
-        return
-    grade = core.fit_grade(
-        clip.frames,
-        references,
-        mask=mask,
-        fit_mask=mask_from(options.fit_mask),
-        style_mask=mask_from(options.style_mask),
-        **picked(options, "weights", "strength", "space", "device"),
-    )
-    result = grade.apply(clip.frames, mask, device=options.device)
-    if options.lut:
-        grade.save_cube(options.lut)
-    write_image(options.output, result, clip.durations)
+    references = [reference.reference() for reference in options.references]
+    settings = picked(options, "weights", "strength", "device")
+    settings |= {name: mask_from(getattr(options, name)) for name in ("mask", "fit_mask", "style_mask")}
+    grades = []
+
+    def job(content: Any) -> Any:
+        if options.lut:
+            grades.append(core.fit_grade(content, references, space=options.space, **settings))
+        return core.stylize(content, references, codec=core.COLOR_SPACES[options.space], **settings)
+
+    render(options, job)
+    for fitted in grades:
+        fitted.save_cube(options.lut)
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "grade", grade, "the picture to write")
-    parser.add_argument("content", type=Input)
+    parser = add_command(commands, "grade", grade, "the picture, video or folder to write")
+    add_content(parser)
     parser.add_argument("references", type=Input, nargs="+", metavar="reference")
     add_weights(parser)
     parser.add_argument("--strength", type=float, default=1.0, help="0 to 1 (default: 1)")
@@ -45,4 +40,4 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--mask", type=Input, help="white where the content is graded")
     parser.add_argument("--style-mask", type=Input, metavar="MASK", help="white where the references are measured")
     parser.add_argument("--fit-mask", type=Input, metavar="MASK", help="fit on this part, and apply everywhere")
-    parser.add_argument("--lut", type=Path, metavar="FILE", help="also write the grade as a .cube file")
+    parser.add_argument("--lut", type=Path, metavar="FILE", help="also write one grade for all frames as a .cube file")

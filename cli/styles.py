@@ -1,18 +1,18 @@
 """Commands for style transfer."""
 
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 from .. import core
 from ..core.choices import KEEP_TONES, METHODS, ORDERS, SOURCE_STATS, VARIATION, WRAPS
-from ..core.image_files import format_for, read_clip, read_mask, write_image
+from ..core.image_files import format_for, read_mask, write_image
 from .arguments import Input, add_codec, add_command, add_metric, add_weights, codec_from, mask_from, picked
+from .clips import add_content, render
 
 
 def stylize(options: Namespace) -> None:
-    """paint a picture or an animation in a style, or in a mix of styles"""
-    clip = read_clip(options.content.path)
-    format_for(options.output, max(len(clip.frames), len(options.strength)), clip.frames.shape[3] == 4)
+    """paint a picture or a clip in a style, or in a mix of styles"""
     styles: list[Any] = [style.reference() for style in options.styles]
     if options.regions:
         if len(options.regions) != len(styles):
@@ -20,9 +20,9 @@ def stylize(options: Namespace) -> None:
                 f"There are {len(styles)} styles but {len(options.regions)} regions. Give a mask for each."
             )
         styles = [core.Region(style, read_mask(file.path)) for style, file in zip(styles, options.regions, strict=True)]
-    result = core.stylize(
-        clip.frames,
-        styles,
+    job = partial(
+        core.stylize,
+        styles=styles,
         codec=codec_from(options),
         color_style=options.color_style and options.color_style.reference(),
         fit_on=options.fit_on and options.fit_on.image(),
@@ -34,9 +34,10 @@ def stylize(options: Namespace) -> None:
         ),
         **picked(options, "seed", "variation", "motifs", "keep_tones"),
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
-        **picked(options, "source_stats", "target_index", "wrap", "device"),
+        source_stats=None if options.source_stats == "auto" else options.source_stats,
+        **picked(options, "target_index", "wrap", "device"),
     )
-    write_image(options.output, result, clip.durations)
+    render(options, job)
 
 
 def measure(options: Namespace) -> None:
@@ -58,8 +59,8 @@ def palette(options: Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "stylize", stylize, "the picture to write")
-    parser.add_argument("content", type=Input)
+    parser = add_command(commands, "stylize", stylize, "the picture, video or folder to write")
+    add_content(parser)
     parser.add_argument("styles", type=Input, nargs="+", metavar="style", help="pictures or saved styles")
     add_weights(parser)
     add_metric(parser)
@@ -90,7 +91,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--level-strengths", type=float, nargs="+", default=(), metavar="S", help="from level 1 up")
     parser.add_argument("--order", choices=ORDERS, default="single_pass", help="the others are the paper's loops")
     parser.add_argument(
-        "--source-stats", choices=SOURCE_STATS, default="uniform", help="for animations (default: uniform)"
+        "--source-stats",
+        choices=["auto", *SOURCE_STATS],
+        default="auto",
+        help="which frames share a fit (default: each shot)",
     )
     parser.add_argument("--target-index", type=int, default=0, metavar="FRAME", help="the frame for target_frame")
     parser.add_argument("--fit-on", type=Input, metavar="PICTURE", help="fit the maps on this picture")

@@ -5,7 +5,8 @@ from .codecs import COLOR_SPACES, AutoencoderCodec, BundledCodec, Codec, LatentC
 from .color.drift import repair_drift
 from .color.grade import Grade, NoSingleGrade, fit_grade
 from .engine import Features, Style, distance, mix, placed, total_distance
-from .media import Palette, Source
+from .media import Film, Palette, Source
+from .motion import propagate
 from .styles.palette import style_palette
 from .styles.references import mix_references
 from .styles.steps import add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
@@ -22,6 +23,7 @@ __all__ = [
     "BundledCodec",
     "Codec",
     "Features",
+    "Film",
     "Grade",
     "LatentCodec",
     "Matching",
@@ -53,6 +55,7 @@ __all__ = [
     "monge_map",
     "pair_settings",
     "placed",
+    "propagate",
     "repair_drift",
     "save_style",
     "sparse_code",

@@ -16,6 +16,7 @@ from .media import MAX_PIXELS, check_size
 from .media import to_pil as to_pil
 
 ANIMATED = ("GIF", "WEBP", "PNG")
+FRAME_FORMATS = (*ANIMATED, "JPEG", "TIFF", "BMP", "TGA", "PPM", "AVIF")
 WITHOUT_ALPHA = ("JPEG", "BMP", "PPM")
 PROFILE_SPACES = {"L": "GRAY", "LA": "GRAY", "CMYK": "CMYK"}
 MAX_CLIP_PIXELS = 4 * MAX_PIXELS
@@ -86,6 +87,10 @@ def read_mask(path: Path) -> Tensor:
     """White and opaque is 1; black or transparent is 0."""
     image = read_image(path)
     return image[..., :3].mean(-1) * (image[..., 3] if image.shape[3] == 4 else 1)
+
+
+def is_image_name(path: Path) -> bool:
+    return Image.registered_extensions().get(path.suffix.lower()) in FRAME_FORMATS
 
 
 def format_for(path: Path, frames: int = 1, has_alpha: bool = False) -> str:

@@ -2,10 +2,10 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from . import colors, files, materials, numbers, palettes, steering, steps, textures, transfer
+from . import colors, files, materials, motion, numbers, palettes, steering, steps, textures, transfer
 from .host import register_folders
 
-MODULES = (transfer, steps, textures, materials, palettes, colors, steering, files, numbers)
+MODULES = (transfer, motion, steps, textures, materials, palettes, colors, steering, files, numbers)
 
 
 class Extension(ComfyExtension):

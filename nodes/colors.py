@@ -8,6 +8,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from .. import core
+from ..core import runtime
 from ..core.files.writing import unused_path
 from . import sockets as s
 from .host import absent, on_host, saved
@@ -38,7 +39,7 @@ class ColorGrade(io.ComfyNode):
             ],
             outputs=[
                 io.Image.Output("image", tooltip="The graded content."),
-                s.Grade.Output("grade", tooltip="For Save LUT. A clip needs uniform or target_frame."),
+                s.Grade.Output("grade", tooltip="For Save LUT: one grade, fitted on the whole clip."),
             ],
         )
 
@@ -56,12 +57,12 @@ class ColorGrade(io.ComfyNode):
         settings |= {"weights": weights, "source_stats": s.chosen_stats(source_stats)}
 
         def job() -> tuple[Tensor, object]:
+            graded = core.stylize(content, pictures, codec=core.COLOR_SPACES[space], **settings)
             try:
-                grade = core.fit_grade(content, pictures, space=space, **settings)
+                with runtime.share(1, 1):
+                    return graded, core.fit_grade(content, pictures, space=space, **settings)
             except core.NoSingleGrade as reason:
-                graded = core.stylize(content, pictures, codec=core.COLOR_SPACES[space], **settings)
                 return graded, absent(str(reason))
-            return grade.apply(content, settings.get("mask")), grade
 
         return io.NodeOutput(*on_host(job, needs_room=False))
 

@@ -144,8 +144,8 @@ def size_from(inputs: dict[str, Any]) -> tuple[int, int]:
 
 def source_stats() -> list[io.Input]:
     tooltip = (
-        "per_frame fits each frame alone. uniform fits one map for the whole clip, which stops flicker; "
-        "target_frame fits it on one frame. auto is uniform for video latents and per_frame otherwise."
+        "auto gives each shot one fit, and unrelated pictures their own. uniform fits once for the whole batch, and "
+        "target_frame on one frame. Strokes follow the motion, except under per_frame, which treats each frame alone."
     )
     return [
         choice("source_stats", ["auto", *SOURCE_STATS], tooltip),

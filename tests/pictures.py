@@ -19,6 +19,12 @@ def sample(name, height, width=None, wrap=(False, False)):
     return resized(image, (height, width or height), wrap).clamp(0, 1).permute(0, 2, 3, 1).contiguous()
 
 
+def panning(count, size, speed=2, name="coffee"):
+    """A clip in which everything moves left by `speed` pixels a frame."""
+    wide = sample(name, size[0], size[1] + speed * count)
+    return torch.cat([wide[:, :, speed * index : speed * index + size[1]] for index in range(count)])
+
+
 def small_text():
     page = Image.new("RGB", (160, 96), (250, 246, 235))
     ImageDraw.Draw(page).multiline_text((4, 4), "Sphinx of black quartz,\njudge my vow: 0123456789\n" * 3, (20, 20, 60))

@@ -1,5 +1,8 @@
 """Undoes the colour drift of inpainting and of video extension."""
 
+from dataclasses import replace
+from typing import Any, cast
+
 from torch import Tensor
 
 from .. import runtime
@@ -42,11 +45,14 @@ def repair_drift(
         if max(new.clips or 1, old.clips or 1) > 1:
             raise ValueError("With an overlap, repair one video latent at a time: split the batch.")
         shared = UNIFORM.frames(Subject(new, known)[:overlap]) or []
-        fit_on, original = new.returned(new[shared].frames), old.returned(old.frames[-overlap:][shared])
+        fit_on, original = replace(new[shared], may_have_bars=False), old.returned(old.frames[-overlap:][shared])
         known = pick_optional(known, shared)
 
     def job() -> SourceT:
         style = gaussian_stats(encode(original, 1, codec=codec), known, pool=overlap > 0)
-        return stylize(drifted, style, strength=strength, top_level=1, codec=codec, fit_on=fit_on, fit_mask=known)
+        # Frames are paired, bars and all, so they are neither cropped nor grouped into shots.
+        content: Any = replace(new, may_have_bars=False)
+        paired = {"source_stats": None if new.clips else "per_frame", "fit_on": fit_on, "fit_mask": known}
+        return stylize(content, style, strength=strength, top_level=1, codec=codec, **cast(Any, paired))
 
     return runtime.run(job, new.frames, device, progress)

@@ -12,7 +12,7 @@ from ..checks import Weights, batch_size, choose, schedule, within
 from ..codecs import COLOR_SPACES, codec_for
 from ..engine import Style, mix
 from ..files.writing import written
-from ..media import Picture, Subject
+from ..media import Picture, Subject, without_bars
 from ..motion import Sharing
 from ..runtime import Device, Progress
 from ..styles.composition import compose
@@ -37,7 +37,7 @@ class Grade:
     fit: Fit | None
 
     def _layer(self, content: Tensor, mask: Tensor | None = None) -> Layer:
-        picture = Picture.of(content, "content")
+        picture = without_bars(Picture.of(content, "content"))
         codec_for(picture, self.options.codec, "content")
         return Layer(Subject(picture, picture.checked_mask(mask, "mask")), self.style, self.strength, self.fit)
 
@@ -46,7 +46,9 @@ class Grade:
     ) -> Tensor:
         """Grade images (B, H, W, C) where the mask (B, H, W) is white."""
         layer = self._layer(content, mask)
-        frames = runtime.run(lambda: compose([layer], Sharing(), self.options), content, device, progress)
+        frames = runtime.run(
+            lambda: compose([layer], Sharing("per_frame"), self.options), layer.subject.picture.frames, device, progress
+        )
         return frames.permute(0, 2, 3, 1).contiguous()
 
     def save_cube(self, path: Path | str, size: int = LUT_SIZE) -> None:
@@ -75,8 +77,11 @@ def fit_grade(
     device: Device = None,
     progress: Progress | None = None,
 ) -> Grade:
-    """The map that `stylize` applies to images (B, H, W, C) with `codec=COLOR_SPACES[space]` and the same arguments."""
-    picture, strengths = Picture.of(content, "content"), schedule(strength, "strength")
+    """The map that `stylize` applies to images (B, H, W, C) with `codec=COLOR_SPACES[space]` and the same arguments.
+
+    It is one map for the whole clip, whatever its shots.
+    """
+    picture, strengths = without_bars(Picture.of(content, "content")), schedule(strength, "strength")
     options = PaintOptions(codec_for(picture, choose(COLOR_SPACES, space, "space"), "content"))
     subject = Subject(picture, fit_mask=picture.checked_mask(mask if fit_mask is None else fit_mask, "The mask"))
     frame_count = batch_size({"content": picture, "the mask": subject.fit_mask})
@@ -84,15 +89,15 @@ def fit_grade(
         raise NoSingleGrade("The mask is empty, so there is nothing to fit a LUT on. Paint it or disconnect it.")
 
     def job() -> Grade:
-        sample = Sharing(source_stats, target_index).sample(subject)
+        sample = Sharing(source_stats or "uniform", target_index).sample(subject)
         listed = references if isinstance(references, Sequence) else [references]
         style = mix([measured(x, options.measuring(picture), "the reference", style_mask) for x in listed], weights)
         layer = Layer(subject, style, strengths)
         if layer.is_scheduled or (sample is None and frame_count > 1):
             raise NoSingleGrade(
                 "A LUT is one grade for all frames. Give one reference and one strength, "
-                "and set source_stats to uniform or target_frame."
+                "and set source_stats to anything but per_frame."
             )
         return Grade(options, style, strengths, fit(layer, sample or subject, options).fit)
 
-    return runtime.run(job, content, device, progress)
+    return runtime.run(job, picture.frames, device, progress)

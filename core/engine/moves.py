@@ -73,7 +73,7 @@ def _mapper(features: Features, method: str) -> Callable[[Gaussian, Gaussian], A
 def _within_bounds(affine: AffineMap, features: Features, subject: Subject, target: Gaussian) -> AffineMap:
     if subject.fit_mask is None:
         return affine
-    return bounded(affine, gaussian_of(features.map, replace(subject, fit_mask=None).weights, subject.groups), target)
+    return bounded(affine, gaussian_of(features.map, subject.shown_weights, subject.groups), target)
 
 
 def fit_move(

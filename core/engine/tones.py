@@ -45,7 +45,7 @@ def fit_tones(features: Features, subject: Subject, keep_tones: float) -> ToneMo
     """The content's lightness is taken to the painting's own mean and deviation."""
     both = (_broad_lightness(x, features.canvas.wrap)[..., 1:-1, 1:-1] for x in (features.map, features.originals[0]))
     # The tones of a small part say nothing of the rest, so fit_mask does not count.
-    weights = replace(subject, fit_mask=None).weights
+    weights = subject.shown_weights
     painting, content = (gaussian_of(x, weights, subject.groups) for x in both)
     gain = ((painting.cov + 1e-6) / (content.cov + 1e-6)).sqrt().flatten()
     offset = painting.mean.flatten() - gain * content.mean.flatten()

@@ -1,5 +1,6 @@
 """Images and latents as they arrive from users, checked once and handed back in the form they came in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -15,6 +16,8 @@ Latent = dict[str, Any]
 Source = Tensor | Latent
 """An image (B, H, W, C) in [0, 1], or a latent as ComfyUI holds it: {"samples": (B, C, [T,] H, W), ...}."""
 SourceT = TypeVar("SourceT", bound=Source)
+Emit = Callable[[int, Tensor], None]
+"""Takes finished frames (B, C, H, W) with the number of the first."""
 
 MAX_PIXELS = 2**27
 
@@ -42,9 +45,13 @@ class Picture:
     latent: Latent | None = None
     clips: int | None = None
     """For a video latent, how many clips its frames belong to."""
+    may_have_bars: bool = True
+    """If not, black at its edges is part of the picture."""
 
     @classmethod
-    def of(cls, source: Source, name: str) -> "Picture":
+    def of(cls, source: "Source | Picture", name: str) -> "Picture":
+        if isinstance(source, Picture):
+            return source
         return cls._of_latent(source, name) if isinstance(source, dict) else cls._of_image(source, name)
 
     @classmethod
@@ -118,6 +125,26 @@ class Picture:
             made = torch.lerp(self.colors.to(made), made, amount.to(made))
         made = made.to(self.frames)
         return made if alpha is None else torch.cat([made, self.frames[:, 3:].expand(len(made), -1, -1, -1)], 1)
+
+    def wanted(self, count: int) -> range:
+        """Which of a job's frames are to be rendered."""
+        return range(count)
+
+    def collected(self, count: int, render: Callable[[Emit], None]) -> Tensor:
+        """The `count` frames that `render` emits, with this picture's type and device."""
+        out = self.frames[:0]
+
+        def emit(start: int, frames: Tensor) -> None:
+            nonlocal out
+            if len(frames) == count:
+                out = frames.to(self.frames)
+                return
+            if not len(out):
+                out = self.frames.new_empty(count, *size_of(frames), frames.shape[1]).permute(0, 3, 1, 2)
+            out[start : start + len(frames)] = frames
+
+        render(emit)
+        return out
 
     def returned(self, frames: Tensor) -> Source:
         """The frames in the layout that this picture came in."""

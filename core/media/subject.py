@@ -43,6 +43,11 @@ class Subject:
         mask, alpha = self.area if self.fit_mask is None else self._on_pixels(self.fit_mask), self.picture.alpha
         return mask if alpha is None else alpha if mask is None else mask * alpha
 
+    @cached_property
+    def shown_weights(self) -> Tensor | None:
+        """The same for all that is painted, whatever `fit_mask` says."""
+        return self.weights if self.fit_mask is None else Subject(self.picture, self.mask).weights
+
     def _on_pixels(self, mask: Tensor | None) -> Tensor | None:
         if mask is None:
             return None

@@ -1,4 +1,7 @@
-"""Time: how a batch is split into runs of frames, and which frames share a fit."""
+"""Time: shots, which frames share a fit, and carrying paint along the motion."""
 
-from .batches import chunks, joined
-from .sharing import SOURCE_STATS, UNIFORM, Sharing
+from .batches import chunks, in_chunks, overlap
+from .propagation import propagate
+from .sharing import SOURCE_STATS, UNIFORM, Run, Sharing
+from .shots import find_shots
+from .steadying import Painted, key_frames, steady

@@ -2,26 +2,50 @@
 
 import math
 from dataclasses import dataclass, replace
-
-import torch
+from itertools import groupby
 
 from ..checks import one_of
-from ..media import Subject
+from ..media import Picture, Subject
+from .shots import Shot, find_shots
 
 SOURCE_STATS = ("per_frame", "uniform", "target_frame")
 # `uniform` holds the frames that it fits on in memory together, so it takes an even sample of a long clip.
 FIT_PIXELS, FEWEST_FIT_FRAMES = 5_000_000, 4
+# Fitting strokes on a frame costs as much as painting it.
+FEWEST_PAINTED, MOST_PAINTED, PAINTED_FOR_EACH = 2, 8, 10
+# A schedule fits its colours again for every frame, on one pixel in this many along each side.
+THINNING = 3
 
 
 @dataclass(frozen=True)
 class Sharing:
     source_stats: str | None = None
-    """None is `uniform` for a video latent, and otherwise `per_frame`."""
+    """None gives each shot of images, and each clip of a video latent, a fit of its own."""
     target_index: int = 0
     fit_on: Subject | None = None
     """Other frames to fit on, in place of the content's."""
     canvas_area: int = 0
     """A small frame costs as much as the canvas that it is painted on."""
+    lays_strokes: bool = False
+    within: Shot | None = None
+    """The one shot that this is for."""
+
+    def runs(self, picture: Picture, count: int) -> list["Run"]:
+        """The `count` frames of a job, split wherever the fit changes or the motion breaks."""
+        is_auto = self.source_stats is None and self.fit_on is None
+        is_clip = picture.latent is None and len(picture) > 1 and self.source_stats != "per_frame"
+        if not (is_clip and (is_auto or self.lays_strokes)):
+            return [Run(range(count), self)]
+        runs = []
+        for is_single, group in groupby(find_shots(picture), lambda shot: len(shot.frames) == 1):
+            shots = list(group)
+            if is_single:
+                runs.append(Run(range(shots[0].frames.start, shots[-1].frames.stop), self))
+                continue
+            for shot in shots:
+                own = replace(self, source_stats="uniform", within=shot) if is_auto else self
+                runs.append(Run(shot.frames, own, self.lays_strokes))
+        return runs
 
     def frames(self, subject: Subject, few: bool = False) -> list[int] | None:
         """The frames that each clip's shared map is fitted on, or None if every frame gets its own."""
@@ -36,13 +60,21 @@ class Sharing:
                 raise ValueError(f"target_index is {self.target_index}, but the frames are numbered 0 to {length - 1}.")
             chosen = [self.target_index]
         else:
-            most = max(FEWEST_FIT_FRAMES, 0 if few else FIT_PIXELS // max(math.prod(picture.size), self.canvas_area))
-            useful = torch.arange(length)
+            useful = list(self.within.frames if self.within else range(length))
             if mask is not None and len(mask) == length and mask.any():
-                useful = useful[mask.flatten(1).any(1).cpu()]
-            count = min(len(useful), most)
-            chosen = useful[((torch.arange(count) + 0.5) * len(useful) / count).long()].tolist()
+                is_shown = mask.flatten(1).any(1).tolist()
+                useful = [frame for frame in useful if is_shown[frame]]
+            if self.within:
+                useful = sorted({*useful} & {*self.within.lit}) or useful
+            count = min(len(useful), self._most_frames(picture, len(useful), few))
+            chosen = [useful[int((index + 0.5) * len(useful) / count)] for index in range(count)]
         return [start + frame for start in range(0, len(picture), length) for frame in chosen]
+
+    def _most_frames(self, picture: Picture, length: int, few: bool) -> int:
+        fitting = max(FEWEST_FIT_FRAMES, FIT_PIXELS // max(math.prod(picture.size), self.canvas_area))
+        if self.lays_strokes:
+            return 1 if few else min(fitting, MOST_PAINTED, max(FEWEST_PAINTED, length // PAINTED_FOR_EACH))
+        return FEWEST_FIT_FRAMES if few else fitting
 
     def sample(self, subject: Subject, few: bool = False) -> Subject | None:
         """What the shared maps are fitted on, or None if each frame is fitted for itself."""
@@ -57,9 +89,19 @@ class Sharing:
             return None
         else:
             sample = replace(subject[frames], groups=subject.picture.clips or 1)
+        if few and not self.lays_strokes and sample.picture.latent is None and min(sample.picture.size) > 64 * THINNING:
+            sample = replace(sample, picture=Picture(sample.picture.frames[..., ::THINNING, ::THINNING]))
         if sample.measured_mask is not None and not sample.measured_mask.any():
             raise ValueError("The mask is empty on the frames that the shared map is fitted on. Fit on others.")
         return sample
+
+
+@dataclass(frozen=True)
+class Run:
+    frames: range
+    sharing: Sharing
+    is_steadied: bool = False
+    """Whether it is a shot whose strokes are to follow the motion."""
 
 
 UNIFORM = Sharing("uniform")

@@ -1,8 +1,9 @@
-"""Puts painted layers together over the content, chunk by chunk."""
+"""Paints a whole batch: shot by shot, and chunk by chunk."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,63 +11,43 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Batches, batch_size
 from ..engine import Style
-from ..media import Picture, luma
-from ..motion import Sharing, chunks, joined
-from .layers import Layer, fit, prepare, render
+from ..media import Emit, Picture
+from ..motion import Painted, Sharing, chunks, in_chunks, key_frames, overlap, steady
+from .layers import Layer
 from .options import PaintOptions
+from .painter import Painter
 
 # Frames that a schedule makes of one picture: 12 GiB of float32.
 MOST_PIXELS_MADE = 2**30
 
 
 def compose(layers: Sequence[Layer], sharing: Sharing, options: PaintOptions, colors: Style | None = None) -> Tensor:
-    """The finished frames. Where masks add up to more than one, the layers share the pixel in proportion."""
+    """The finished frames."""
     picture = layers[0].subject.picture
     if picture.clips and picture.clips > 1:
         return torch.cat([_clip(index, layers, sharing, options, colors) for index in range(picture.clips)])
     count = _frame_count(picture, layers, colors)
-    layers = [x for x in layers if x.strength.any() and (x.subject.mask is None or x.subject.mask.any())]
-    if not layers:
-        return picture.frames.expand(count, -1, -1, -1).clone()
-    if colors and options.codec.plain_first_level:
-        layers = [replace(layer, style=_in_colors(layer.style, colors)) for layer in layers]
-    color_share = 1.0 if picture.latent is not None else _color_share(options, colors)
-    grading = PaintOptions(options.codec, method=options.method, level_strengths=options.level_strengths)
-    is_graded = color_share < 1 and options.strength_at(1) > 0 and not options.keep_colors
-    grades = [prepare(replace(x, style=colors or x.style), sharing, grading) for x in layers if is_graded]
-    layers = [prepare(layer, sharing, options) for layer in layers]
-
-    def rendered(layer: Layer, items: slice, how: PaintOptions) -> Tensor:
-        # The finer levels' maps depend on how the coarser ones moved, so each setting needs its own shared fit.
-        sample = sharing.sample(layer.subject, few=True) if layer.is_scheduled else None
-        return render(fit(layer[items], sample, how), how)
-
-    def painted(index: int, items: slice) -> Tensor:
-        made = rendered(layers[index], items, options)
-        if color_share == 1:
-            return made
-        with runtime.share(1, 1):
-            base = rendered(grades[index], items, grading).clamp(0, 1) if grades else picture[items].pixels()
-        return torch.lerp(base + luma(made - base), made, color_share)
-
-    def frames(items: slice) -> Tensor:
-        made = runtime.each(lambda index: painted(index, items), len(layers))
-        return picture[items].finished(*_merged(made, [layer[items] for layer in layers]))
-
-    singly = any(layer.is_scheduled and sharing.sample(layer.subject) for layer in [*layers, *grades])
+    wanted = picture.wanted(count)
     largest = max(picture.size, options.canvas(picture.size, options.top_level).size, key=math.prod)
-    return joined(frames, chunks(count, largest, singly), picture.frames)
+
+    def render(emit: Emit) -> None:
+        runs, common = [run for run in sharing.runs(picture, count) if overlap(run.frames, wanted)], None
+        for index, run in enumerate(runs):
+            with runtime.weighted_part(index, [len(overlap(x.frames, wanted)) for x in runs]):
+                if run.sharing.within:
+                    painter = Painter(layers, run.sharing, options, colors)
+                else:
+                    painter = common = common or Painter(layers, sharing, options, colors)
+                if run.is_steadied and painter.layers:
+                    steady(picture, key_frames(run.frames, painter.settings), wanted, partial(_painted, painter), emit)
+                else:
+                    in_chunks(painter.finished, chunks(overlap(run.frames, wanted), largest, painter.refits), emit)
+
+    return picture.collected(count, render)
 
 
-def _in_colors(style: Style, colors: Style) -> Style:
-    return replace(style, gaussians={**style.gaussians, 1: colors.at(1)}, colors=None)
-
-
-def _color_share(options: PaintOptions, colors: Style | None) -> float:
-    """How much of the strokes' own colour shows. Over other colours it would fringe, so only their shading does."""
-    if colors or options.keep_colors:
-        return 0.0
-    return options.strength_at(1) if options.top_level > 1 else 1.0
+def _painted(painter: Painter, index: int, key: int) -> Painted:
+    return Painted.of(painter.picture[index : index + 1], *painter.painted(slice(index, index + 1), key))
 
 
 def _frame_count(picture: Picture, layers: Sequence[Layer], colors: Style | None) -> int:
@@ -96,17 +77,3 @@ def _clip(index: int, layers: Sequence[Layer], sharing: Sharing, options: PaintO
     clip = replace(picture[items], clips=1)
     parts = [Layer(replace(x.subject[items], picture=clip), own(x.style), x.strength) for x in layers]
     return compose(parts, sharing, options, own(colors) if colors else None)
-
-
-def _merged(made: list[Tensor], layers: list[Layer]) -> tuple[Tensor, Tensor | None]:
-    """The layers' pixels as one, and how much of the content they replace."""
-    if len(layers) == 1 and layers[0].subject.mask is None and layers[0].strength.all():
-        return made[0], None
-    actives = [(layer.strength > 0).to(made[0]).view(-1, 1, 1, 1) for layer in layers]
-    masks = [on if x.subject.area is None else on * x.subject.area for x, on in zip(layers, actives, strict=True)]
-    if len(layers) == 1:
-        return made[0], masks[0]
-    total = sum(masks[1:], masks[0])
-    made = [x.clamp(0, 1) for x in made] if layers[0].subject.picture.latent is None else made
-    shares = [x * (mask / total.clamp_min(1e-30)) for x, mask in zip(made, masks, strict=True)]
-    return sum(shares[1:], shares[0]), total.clamp_max(1)

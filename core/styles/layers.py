@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import pick
+from ..checks import pick, pick_optional
 from ..codecs import NOISE_VARIANCE
 from ..engine import (
     NOVELTY_LEVEL,
@@ -27,7 +27,7 @@ from ..engine import (
 )
 from ..media import Picture, Subject, carried_over, per_item
 from ..motion import Sharing
-from ..transport import trace
+from ..transport import diagonal, trace
 from .level import level_steps
 from .motifs import MOTIF_LEVEL, motif_steps
 from .options import GRAIN_LEVEL, PaintOptions
@@ -59,6 +59,26 @@ class Layer:
     @property
     def is_scheduled(self) -> bool:
         return len(self.style) > 1 or len(self.strength) > 1
+
+    @property
+    def settings(self) -> Tensor:
+        """A row for each frame, in which a distance of about 1 is a change from one look to another."""
+        parts = [self.strength[:, None], (self.strength[:, None] > 0).double()]
+        for gaussian in self.style.gaussians.values():
+            spread = diagonal(gaussian.cov).clamp_min(0).sqrt()
+            parts.append(torch.cat([gaussian.mean, spread], 1) / (spread.norm(dim=1).mean() + 1e-3) / 2)
+        return torch.cat([part.expand(max(map(len, parts)), -1) for part in parts], 1)
+
+    def during(self, shot: range) -> "Layer":
+        """With no schedule, if its settings stay the same throughout the shot."""
+        if not self.is_scheduled or self.settings[shot.start : shot.stop].diff(dim=0).any():
+            return self
+        return replace(self, style=self.style[[shot.start]], strength=pick(self.strength, [shot.start]))
+
+    def shows(self, shot: range | None) -> bool:
+        items = slice(shot.start, shot.stop) if shot else slice(None)
+        mask = pick_optional(self.subject.mask, items)
+        return bool(pick(self.strength, items).any() and (mask is None or mask.any()))
 
 
 def fit(layer: Layer, sample: Subject | None, options: PaintOptions) -> Layer:

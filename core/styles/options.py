@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ..checks import choose, one_of, within
+from ..checks import one_of, within
 from ..codecs import Codec
 from ..engine import Brush, Canvas, base_size, octaves
 from ..media import NO_WRAP, Picture, Size, Wrap, scaled
@@ -44,12 +44,16 @@ class PaintOptions:
         within(self.brush_size, "brush_size", SMALLEST_BRUSH, LARGEST_BRUSH)
         within(self.motifs, "motifs", 0, 1)
         one_of(METHODS, self.method, "method")
-        choose(ORDERS, self.order, "order")
+        one_of(ORDERS, self.order, "order")
 
     @property
     def by_scales(self) -> bool:
         """The paper's loops, other codecs and changes of colour alone work at one scale."""
         return self.codec.brushes is not None and self.order == "single_pass" and self.top_level > 1
+
+    @property
+    def lays_strokes(self) -> bool:
+        return self.top_level > 1 and not self.codec.reads_latents
 
     def strength_at(self, level: int) -> float:
         if level == 1 and self.keep_colors and self.codec.plain_first_level:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import accumulate, pairwise
 
+import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import Batches, Schedule, batch_size, choose, schedule, within
+from ..checks import Batches, Schedule, batch_size, choose, pick, pick_optional, schedule, within
 from ..codecs import Codec, codec_for
 from ..engine import (
     KEEP_TONES,
@@ -23,8 +25,8 @@ from ..engine import (
     placed,
     take_steps,
 )
-from ..media import WRAPS, Picture, Source, Subject, carried_over, per_item
-from ..motion import Sharing
+from ..media import WRAPS, Emit, Picture, Source, Subject, carried_over, per_item, without_bars
+from ..motion import Painted, Sharing, key_frames, steady
 from ..runtime import Device, Progress
 from .level import level_steps
 from .motifs import check_motifs, motif_steps
@@ -50,6 +52,26 @@ class Moved(Features):
         subject, shared = self.subjects()
         steps = take_steps(shared[0], steps_for(shared[1]), shared[1].area)[1] if shared else steps_for(subject)
         return take_steps(self, steps, subject.area)[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cut(Features):
+    """Features of several shots, which take each step apart."""
+
+    parts: tuple[Features, ...]
+
+    @classmethod
+    def joined(cls, whole: Features, parts: Sequence[Features]) -> "Cut":
+        originals = tuple(whole.originals[: len(parts[0].originals)])
+        maps = torch.cat([part.map for part in parts])
+        return cls(whole.canvas, whole.picture, parts[0].sizes, maps, originals, parts=tuple(parts))
+
+    def each(self, step: Callable[[Features], Features]) -> "Cut":
+        return self.joined(self, runtime.each(lambda index: step(self.parts[index]), len(self.parts)))
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(accumulate(map(len, self.parts), initial=0))]
 
 
 def encode(
@@ -89,6 +111,7 @@ def canvas(
     The features are of the base size. The first `monge_map` adds the seed's noise, and `decode` enlarges.
     """
     picture = Picture.of(content, "content")
+    picture = without_bars(picture) if wrap == "none" else picture
     codec = codec_for(picture, None, "content")
     if picture.latent is not None or codec.top(level) == 1:
         raise ValueError("A canvas is for painting images, from level 2 up. Use Encode for a latent or for colours.")
@@ -142,7 +165,11 @@ def monge_map(
     for given in filter(None, (style, origin)):
         check_same_codec(given.codec, features.codec.id, "the content")
     strengths, level = schedule(strength, "strength"), features.level
-    sharing = Sharing(source_stats, target_index, canvas_area=math.prod(features.canvas.size))
+    canvas_area, lays_strokes = (
+        math.prod(features.canvas.size),
+        features.canvas.level > 1 and features.picture.latent is None,
+    )
+    sharing = Sharing(source_stats, target_index, canvas_area=canvas_area, lays_strokes=lays_strokes)
     subject = Subject(features.picture, features.picture.checked_mask(mask, "mask"))
     counts: Batches = {"the content": features, "the mask": subject.mask}
     batch_size(counts)
@@ -155,19 +182,36 @@ def monge_map(
         )
     batch_size(counts if sample else counts | settings)
 
-    def job() -> Features:
-        start = origin.at(level) if origin else None
+    def moved(part: Features, items: slice) -> Features:
+        own, area = sharing, pick_optional(subject.mask, items)
+        if source_stats is None and not sample:
+            # A schedule, or a mask that shows nothing, leaves a shot with nothing to share.
+            is_constant = all(len(x) == 1 for x in settings.values() if x is not None) and (area is None or area.any())
+            runs = sharing.runs(part.picture, len(part)) if is_constant else []
+            own = replace(sharing, source_stats="uniform" if len(runs) == 1 and runs[0].sharing.within else "per_frame")
         # A second map on one level has no more noise to add.
-        grid = replace(features.canvas, level=0) if features.is_moved else features.canvas
-        given = {part.name: getattr(features, part.name) for part in fields(Features)}
+        grid = replace(part.canvas, level=0) if part.is_moved else part.canvas
+        given = {field.name: getattr(part, field.name) for field in fields(Features)}
+        target, strength, start = style[items], pick(strengths, items), origin[items].at(level) if origin else None
         # The colours may come from another style than the paint.
-        paint = features.style if level == 1 and isinstance(features, Moved) else style
-        there = placed(Moved(**given, style=paint, mask=subject.mask, sharing=sharing))
-        moved = there.stepped(lambda frames: level_steps(grid, level, frames, style, strengths, method, start))
-        amount = per_item(strengths > 0, moved.map).float() * (1.0 if subject.area is None else subject.area)
-        if features.is_moved:
-            amount = amount if features.amount is None else amount.maximum(features.amount.to(amount))
-        return replace(moved, amount=amount)
+        paint = part.style if level == 1 and isinstance(part, Moved) else target
+        there = placed(Moved(**given, style=paint, mask=area, sharing=own))
+        made = there.stepped(lambda frames: level_steps(grid, level, frames, target, strength, method, start))
+        shown = Subject(part.picture, area).area
+        amount = per_item(strength > 0, made.map).float() * (1.0 if shown is None else shown)
+        if part.is_moved:
+            amount = amount if part.amount is None else amount.maximum(part.amount.to(amount))
+        return replace(made, amount=amount)
+
+    def job() -> Features:
+        cut = features
+        if source_stats is None and not isinstance(features, Cut | Moved):
+            runs = sharing.runs(features.picture, len(features))
+            parts = [features[run.frames.start : run.frames.stop] for run in runs]
+            cut = Cut.joined(features, parts) if len(runs) > 1 else features
+        if not isinstance(cut, Cut):
+            return moved(features, slice(None))
+        return Cut.joined(cut, [moved(part, items) for part, items in zip(cut.parts, cut.spans, strict=True)])
 
     return runtime.run(job, features.map, device, progress)
 
@@ -177,6 +221,8 @@ def add_motifs(
 ) -> Features:
     """Lay the style's own textons on a map (B, C, h, w) that `monge_map` has just moved. `motifs` is from 0 to 1."""
     within(motifs, "motifs", 0, 1)
+    if isinstance(features, Cut):
+        return runtime.run(lambda: features.each(lambda part: add_motifs(part, motifs)), features.map, device, progress)
     if not (isinstance(features, Moved) and features.target):
         raise ValueError("Motifs follow the style and mask of a Monge Map. Connect one straight before them.")
     if not motifs:
@@ -193,6 +239,8 @@ def step_down(features: Features, *, device: Device = None, progress: Progress |
     """Decode the map (B, C, h, w) to the next finer level."""
     if features.level == 1:
         raise ValueError("The features are at level 1, which has no finer level. Decode them to the picture.")
+    if isinstance(features, Cut):
+        return runtime.run(lambda: features.each(step_down), features.map, device, progress)
     return runtime.run(lambda: decode_to(placed(features), features.level - 1), features.map, device, progress)
 
 
@@ -201,18 +249,38 @@ def decode(features: Features, *, device: Device = None, progress: Progress | No
 
     A `canvas` is enlarged to that size with the paint of the last style above level 1.
     """
-    picture = features.picture
+    picture, parts = features.picture, features.parts if isinstance(features, Cut) else (features,)
 
-    def job() -> Tensor:
-        if not features.is_moved:
-            return picture.frames.clone()
-        decoded = decode_to(placed(features), 0)
-        if isinstance(decoded, Moved) and decoded.canvas.brush:
-            subject, shared = decoded.subjects()
-            fit = enlarged(*shared, decoded.style, decoded.keep)[1] if shared else None
-            made = enlarged(decoded, subject, decoded.style, decoded.keep, fit)[0]
-        else:
-            made = carried_over(decoded.map, decoded.originals[0], picture.pixels(), features.canvas.wrap)
-        return picture.finished(made.clone(), features.amount)
+    def render(emit: Emit) -> None:
+        for index, start in enumerate(accumulate(map(len, parts[:-1]), initial=0)):
+            with runtime.part(index, len(parts)):
+                emit(start, _decoded(parts[index]))
 
-    return picture.returned(runtime.run(job, features.map, device, progress))
+    count = sum(map(len, parts))
+    return picture.returned(runtime.run(lambda: picture.collected(count, render), features.map, device, progress))
+
+
+def _decoded(features: Features) -> Tensor:
+    picture = features.picture[:]
+    if not features.is_moved:
+        return picture.frames.clone()
+    decoded = decode_to(placed(features), 0)
+    if isinstance(decoded, Moved) and decoded.canvas.brush:
+        subject, shared = decoded.subjects()
+        fit = enlarged(*shared, decoded.style, decoded.keep)[1] if shared else None
+        made = enlarged(decoded, subject, decoded.style, decoded.keep, fit)[0]
+    else:
+        made = carried_over(decoded.map, decoded.originals[0], picture.pixels(), features.canvas.wrap)
+    frames = picture.finished(made.clone(), features.amount)
+
+    def paint(index: int, key: int) -> Painted:
+        return Painted.of(picture[[index]], made[[index]], pick_optional(decoded.amount, [index]))
+
+    def emit(index: int, frame: Tensor) -> None:
+        frames[index : index + 1] = frame
+
+    with runtime.share(1, 1):
+        for run in decoded.sharing.runs(picture, len(frames)) if isinstance(decoded, Moved) else ():
+            if run.is_steadied:
+                steady(picture, key_frames(run.frames), run.frames, paint, emit)
+    return frames

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, schedule
+from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, pick, schedule
 from ..codecs import Codec, codec_for
 from ..engine import KEEP_TONES, VARIATION, Brush, Features, Style, batched, check_refinable, mix
-from ..media import WRAPS, Picture, Source, SourceT, Subject, resize_mask
-from ..motion import Sharing, chunks
+from ..media import WRAPS, Picture, Source, SourceT, Subject, resize_mask, without_bars
+from ..motion import Sharing
 from ..runtime import Device, Progress
 from .composition import compose
 from .layers import Layer
@@ -95,7 +95,8 @@ def stylize(
         bottom_level: The finest level that is moved.
         level_strengths: Factors of `strength`, from level 1 up.
         order: "single_pass", or the paper's loops, "coarse_to_fine" and "fine_to_coarse".
-        source_stats: "per_frame", "uniform" or "target_frame": the frames that maps are fitted on.
+        source_stats: By default each shot in the batch shares one fit. "uniform" and "target_frame" make one for
+            all frames. Strokes follow the motion, except under "per_frame", which paints each frame alone.
         target_index: The frame for "target_frame".
         fit_on: Other frames to fit the maps on.
         fit_mask: Fit the maps on this part, and apply them everywhere.
@@ -103,6 +104,7 @@ def stylize(
         codec: By default the bundled one for images, and neighbourhoods of cells for latents.
     """
     picture = Picture.of(content, "content")
+    picture = without_bars(picture) if wrap == "none" else picture
     codec = codec_for(picture, codec, "content")
     if keep_colors and (photographic or color_style is not None):
         raise ValueError("keep_colors leaves nothing for photographic or color_style to change. Use one of them.")
@@ -124,7 +126,7 @@ def stylize(
     canvas, how = options.canvas(picture.size, options.top_level), options.measuring(picture)
     check_refinable(refine, canvas.size, codec)
     subject, strengths = Subject(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
-    sharing = Sharing(source_stats, target_index, canvas_area=math.prod(canvas.size))
+    sharing = Sharing(source_stats, target_index, canvas_area=math.prod(canvas.size), lays_strokes=options.lays_strokes)
     subject, sharing = _with_fit(subject, sharing, fit_on, fit_mask, codec)
     given = list(styles) if isinstance(styles, Sequence) else [styles]
     regions = [item for item in given if isinstance(item, Region)]
@@ -160,7 +162,7 @@ def _with_fit(
     subject: Subject, sharing: Sharing, fit_on: Source | None, fit_mask: Tensor | None, codec: Codec
 ) -> tuple[Subject, Sharing]:
     """`fit_mask` lies on the frames of `fit_on` if there are any, and otherwise on the content."""
-    fitted = subject.picture if fit_on is None else Picture.of(fit_on, "fit_on")
+    fitted = subject.picture if fit_on is None else without_bars(Picture.of(fit_on, "fit_on"))
     codec_for(fitted, codec, "fit_on")
     if math.prod(fitted.size) < min(math.prod(subject.picture.size) / 4, SMALLEST_FIT_ON):
         sizes = [f"{x.size[1]} x {x.size[0]}" for x in (fitted, subject.picture)]
@@ -183,9 +185,16 @@ def _own_style(subject: Subject, sharing: Sharing, options: PaintOptions) -> Sty
         features = Features.of(part.picture, options.canvas(part.picture.size, options.top_level))
         return style_from(features, part)
 
-    if sample := sharing.sample(subject):
-        return style(sample)
-    return batched([style(subject[items]) for items in chunks(len(subject.picture), subject.picture.size, singly=True)])
+    runs, styles = sharing.runs(subject.picture, len(subject.picture)), []
+    for run in runs:
+        is_shown = subject.mask is None or pick(subject.mask, slice(run.frames.start, run.frames.stop)).any()
+        if sample := run.sharing.sample(subject if is_shown else replace(subject, mask=None)):
+            if len(runs) == 1 or not run.sharing.within:
+                return style(sample)
+            styles += [style(sample)] * len(run.frames)
+        else:
+            styles += [style(subject[index : index + 1]) for index in run.frames]
+    return batched(styles)
 
 
 def _region_layer(region: Region, style: Style, subject: Subject, strengths: Tensor) -> Layer:

@@ -1,7 +1,7 @@
 """The render: frames of a matching, for values of t, for masks or for weights."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from .. import runtime
 from ..checks import Batches, Schedule, Weights, batch_size, mixing_weights, pick, schedule, within
 from ..engine import check_refinable, placed
 from ..media import Picture, Source, resize_mask, size_of
-from ..motion import chunks, joined
+from ..motion import chunks, in_chunks
 from ..runtime import Device, Progress
 from .anchored import Anchored
 from .anchored_frames import AnchoredFrames
@@ -43,7 +43,7 @@ def _rendered(
             frames = frames_of(items.start % len(matching.items))
             return frames(weights_of(items.start, frames), refine)
 
-        return joined(frame, chunks(count, canvas.size, singly=True), picture.frames)
+        return picture.collected(count, partial(in_chunks, frame, chunks(range(count), canvas.size, singly=True)))
 
     return picture.returned(runtime.run(job, picture.frames, device, progress))
 

@@ -18,8 +18,9 @@ from .surveys import SEARCHED_SCALES, Survey, grid_of
 
 ROUNDS, FINE_ROUNDS = (3, 2), 2
 # A texture counts this much in the canvas that it is matched to. At 1 it would find itself, and never meet the others.
-OWN = 0.5
-SEAM = 0.3
+OWN = 0.7
+# Large pieces keep each texture's shapes whole.
+SEAM = 0.5
 # Two layouts that both stayed would be a double exposure. So staying costs this many times their difference.
 LEAVING = 4.0
 # Textures whose neighbourhoods differ by less than this share of their squared norm are aligned already.
@@ -27,7 +28,7 @@ AGREED = 0.02
 # Between two knots, shapes change in spots of about this many of the coarsest cells, and are held there this much.
 SPOT, HOLD = 3, 0.5
 # There the lesser texture gives way: this much of its own layout's difference is taken out of what it is matched to.
-YIELDING = 0.3
+YIELDING = 0.35
 
 
 @dataclass(frozen=True)
@@ -90,12 +91,10 @@ def melded(knot: Knot, solved: dict[Knot, Layout], scales: Sequence[Sequence[Sur
         settlers = {index: Settler(surveys[index], SEAM, home=homes.get(index)) for index in shifts}
         shifts = {index: surveys[index].regridded(x) for index, x in shifts.items()}
         with runtime.part(depth, len(scales)):
-            for turn in range(ROUNDS[depth] if is_searched else FINE_ROUNDS):
+            for _ in range(ROUNDS[depth] if is_searched else FINE_ROUNDS):
                 layers = _layers(Layout(shifts, {}), surveys)
                 for index, settler in settlers.items():
                     canvas = with_spread(_seen_by(index, knot, layers), surveys[index])
-                    if is_searched and not turn:
-                        settler.spread_demand(canvas)
                     shifts[index] = settler.improved(shifts[index], canvas, is_searched)
     return Layout(shifts, reports)
 

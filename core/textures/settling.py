@@ -18,7 +18,7 @@ NEIGHBOURS = ((-1, 0), (0, -1), (0, 1), (1, 0))
 BARRED, SETTLED = 20.0, 1e-3
 SCALINGS = 12
 # A place is as good as a cell's home if they differ by less than this share of its detail, as along a stripe.
-ALIKE = 0.15
+ALIKE = 0.12
 VALUES_AT_ONCE = 2**20
 
 

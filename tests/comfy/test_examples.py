@@ -10,10 +10,12 @@ import torch
 
 from ot_style import core
 from ot_style.core.choices import KEEP_TONES, VARIATION
-from ot_style.core.image_files import read_image
+from ot_style.core.image_files import read_image, write_image
 from ot_style.samples import SAMPLES
 from tests.comfy.browser import chromium, load, opened, press_run
 from tests.comfy.server import PROJECT
+from tests.pictures import panning
+from tests.videos import read_video, write_video
 
 EXAMPLES = sorted((PROJECT / "example_workflows").glob("*.json"))
 RELEASED = sorted((PROJECT / "tests" / "released" / "graphs").glob("*.json"))
@@ -35,6 +37,8 @@ def nodes_of(path):
 def page(server):
     if not chromium() and "CI" not in os.environ:
         pytest.skip("needs Chromium on PATH")
+    write_video(server.base / "input" / "your_clip.mp4", panning(6, (96, 128)), rate=25)
+    write_image(server.base / "input" / "your_key.png", 1 - panning(6, (96, 128))[:1])
     with opened(server) as page:
         yield page
 
@@ -55,7 +59,9 @@ def load_whole_and_run(server, page, path):
         assert page.evaluate(VALUES, node["id"])[: len(values)] == values
     if not NEED_FILES & {node["type"] for node in nodes}:
         made = pictures(server, press_run(page, server))
-        assert made and all(read_image(picture).std() > 0.03 for picture in made)
+        assert made and all(read_image(picture).std() > 0.03 for picture in made if picture.suffix != ".mp4")
+        for video in (read_video(file) for file in made if file.suffix == ".mp4"):
+            assert len(video.frames) == 6 and video.rate == 25 and video.sound.std() > 0.1 and video.frames.std() > 0.03
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

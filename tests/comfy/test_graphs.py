@@ -8,7 +8,7 @@ import torch
 from ot_style import core
 from ot_style.core.image_files import read_image, write_image
 from tests.comfy.server import GraphError, running
-from tests.pictures import left_half, likeness, psnr, sample
+from tests.pictures import left_half, likeness, panning, psnr, sample
 
 
 def test_the_shortest_graph(server, photo, painting):
@@ -151,5 +151,21 @@ def test_parts_of_a_clip_on_two_servers_match_the_whole(server, tmp_path, painti
         return g.run(g.OTCoarseToFine(content=frames, style=painting, **settings))
 
     with running(tmp_path) as other:
-        parts = [rendered(server, clip[:4], fit_on=clip[2:3]), rendered(other, clip[4:], fit_on=clip[2:3])]
-    assert psnr(torch.cat(parts), rendered(server, clip, source_stats="target_frame", target_index=2)) > 40
+        parts = [rendered(server, clip[:4], fit_on=clip[2:3]), rendered(other, clip[3:], fit_on=clip[2:3])]
+    whole = rendered(server, clip, source_stats="target_frame", target_index=2)
+    assert psnr(parts[0][-1], parts[1][0]) > 60 and psnr(torch.stack([parts[0][0], parts[1][-1]]), whole[[0, -1]]) > 40
+
+
+def test_key_frames_by_number_and_a_lut_of_a_clip(server, painting):
+    clip, g = panning(6, (96, 128)), server.graph()
+    keys = {"key_1": 1 - clip[[4, 1]]}
+    grade = g.OTColorGrade(content=clip, references={"reference_1": painting})
+    typed, spread, file = g.run(
+        g.OTPropagate(frames=clip, keys=keys, at_frames=" 4,1\n"),
+        g.OTPropagate(frames=clip, keys={"key_1": 1 - clip[[0, 5]]}),
+        g.OTSaveLUT(grade=grade[1], name="clip"),
+    )
+    assert torch.equal(typed[[4, 1]], keys["key_1"]) and min(psnr(x, 1 - clip) for x in (typed, spread)) > 35
+    assert (server.base / "output" / file).exists()
+    with pytest.raises(GraphError, match="Give each key a frame of its own"):
+        g.run(g.OTPropagate(frames=clip, keys=keys, at_frames="3"))

@@ -11,7 +11,7 @@ import pytest
 from ot_style import core
 from tests.comfy.server import PROJECT
 
-LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "PIL", "safetensors", "ot", "typing_extensions"}
+LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "PIL", "av", "safetensors", "ot", "typing_extensions"}
 SOURCES = [path.relative_to(PROJECT) for top in ("core", "nodes", "cli") for path in (PROJECT / top).rglob("*.py")]
 EXPORTS = {
     name: value for name in core.__all__ if inspect.isclass(value := getattr(core, name)) or inspect.isfunction(value)

@@ -70,7 +70,7 @@ def test_synthesize_and_transitions_are_the_api(folder):
 def test_an_animation_shares_its_statistics_and_keeps_its_timing(folder):
     write_image(folder / "clip.png", torch.cat([sample("coffee", 64) * gain for gain in (1, 0.7, 0.4)]), [50, 120, 80])
     result = run("stylize clip.png painting.png -o out.png")
-    assert psnr(result, core.stylize(read_image("clip.png"), read_image("painting.png"), source_stats="uniform")) > 55
+    assert psnr(result, core.stylize(read_image("clip.png"), read_image("painting.png"))) > 55
     assert read_clip(folder / "out.png").durations == [50, 120, 80]
 
 

@@ -18,8 +18,14 @@ def clip():
 def test_batches_broadcast_or_pair(clip, painting):
     styles, masks = torch.cat([painting * gain for gain in (1, 0.9, 0.8, 0.7, 0.6)]), torch.rand(5, 96, 96)
     with exactly():
-        assert psnr(stylize(clip, painting)[3], stylize(clip[3:4], painting)) > 60
-        assert psnr(stylize(clip, styles, mask=masks)[3], stylize(clip[3:4], styles[3:4], mask=masks[3:4])) > 60
+        assert psnr(stylize(clip, painting, source_stats="per_frame")[3], stylize(clip[3:4], painting)) > 60
+        assert (
+            psnr(
+                stylize(clip, styles, mask=masks, source_stats="per_frame")[3],
+                stylize(clip[3:4], styles[3:4], mask=masks[3:4]),
+            )
+            > 60
+        )
         assert psnr(stylize(clip[:1], styles)[3], stylize(clip[:1], styles[3:4])) > 60
     for mismatch in (
         {"styles": styles[:3]},
@@ -65,7 +71,7 @@ def test_tiles_leave_no_seams(painting, wrap):
         assert (stylize(image, painting, top_level=5, wrap=wrap) - whole).abs().max() < 1 / 255
 
 
-@pytest.mark.parametrize("source_stats", ["uniform", "target_frame"])
+@pytest.mark.parametrize("source_stats", [None, "uniform", "target_frame"])
 def test_single_steps_share_statistics_alike(clip, painting, source_stats):
     shared = {"source_stats": source_stats, "target_index": 1, "motifs": 0.4}
     # With a large brush, these small frames are enlarged too.
@@ -74,10 +80,12 @@ def test_single_steps_share_statistics_alike(clip, painting, source_stats):
         assert psnr(result, stylize(clip, painting, top_level=3, brush_size=8, **shared)) > 70
 
 
-def test_parts_with_one_fit_match_the_whole(clip, painting):
+def test_parts_with_one_fit_share_their_end_frame(clip, painting):
     whole = stylize(clip, painting, source_stats="target_frame", target_index=1)
-    parts = [stylize(part, painting, fit_on=clip[1:2]) for part in clip.split(3)]
-    assert psnr(torch.cat(parts), whole) > 40
+    first, second = (stylize(part, painting, fit_on=clip[1:2]) for part in (clip[:3], clip[2:]))
+    assert psnr(first[-1], second[0]) > 60 and psnr(torch.stack([first[0], second[-1]]), whole[[0, -1]]) > 40
+    parts = [stylize(part, painting, fit_on=clip[1:2], source_stats="per_frame") for part in (clip, *clip.split(3))]
+    assert psnr(torch.cat(parts[1:]), parts[0]) > 40
 
 
 @pytest.mark.parametrize("source_stats", ["per_frame", "target_frame"])
@@ -85,8 +93,9 @@ def test_each_scheduled_frame_is_that_setting_alone(clip, painting, shapes, sour
     strengths, shares = [0, 0.25, 0.5, 0.75, 1], [1, 0.8, 0.6, 0.3, 0]
     with exactly():
         result = stylize(clip, [painting, shapes], weights=[shares, 0.5], strength=strengths, source_stats=source_stats)
-        alone = stylize(clip, [painting, shapes], weights=[0.3, 0.5], strength=0.75, source_stats=source_stats)
-    assert torch.equal(result[0], clip[0]) and psnr(result[3], alone[3]) > 60
+        fit_on = clip[:1] if source_stats == "target_frame" else None
+        alone = stylize(clip[3:4], [painting, shapes], weights=[0.3, 0.5], strength=0.75, fit_on=fit_on)
+    assert torch.equal(result[0], clip[0]) and psnr(result[3], alone[0]) > 60
 
 
 def test_a_full_device_is_retried_in_smaller_tiles(painting, monkeypatch):

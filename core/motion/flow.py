@@ -1,0 +1,139 @@
+"""Optical flow: pyramidal Lucas-Kanade, solved on a coarse grid of overlapping windows.
+
+A flow is a map (1, 2, h, w) of any size. For each place of one frame it holds the way to the same surface in
+another, in the units of `grid_sample`: x first, and 2 across the frame.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..media import NO_WRAP, Size, bordered, luma, resize_mask, scaled, size_of
+
+SIDE, SMALLEST_SIDE = 448, 10
+CELL = 4
+# Steps at the finest level, the next, and each coarser one, which are cheap.
+ROUNDS = (2, 3, 4)
+# Where the slopes are fainter than this share of the frame's contrast, a window follows its surroundings.
+FAINT = 0.01
+# Pixels that differ by this share of the contrast count half, so that a passing object drags nothing along.
+OUTLIER = 0.35
+# A motion of its own must explain this share of what is left unexplained, which counts as grain up to a limit.
+DOUBT, LOUD = 0.2, 30
+
+
+def smoothed(x: Tensor) -> Tensor:
+    return F.avg_pool2d(bordered(x, 1, NO_WRAP), 3, 1)
+
+
+@lru_cache(16)
+def _grid(size: Size, device: torch.device) -> Tensor:
+    ys, xs = ((torch.arange(side, device=device) + 0.5) * (2 / side) - 1 for side in size)
+    return torch.stack(torch.meshgrid(xs, ys, indexing="xy"))[None]
+
+
+def _reached(flow: Tensor, size: Size) -> Tensor:
+    return resize_mask(flow, size) + _grid(size, flow.device)
+
+
+def _fetched(x: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
+    return F.grid_sample(x, places.to(x).permute(0, 2, 3, 1), mode, "border", align_corners=False)
+
+
+def warped(x: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
+    """A map of the other frame, as it lies in the flow's own."""
+    return _fetched(x, _reached(flow, size_of(x)), mode)
+
+
+def inside(flow: Tensor, size: Size) -> Tensor:
+    """A mask of the places whose surface is within the other frame."""
+    return (_reached(flow, size).abs().amax(1, keepdim=True) <= 1).to(flow)
+
+
+def chained(first: Tensor, then: Tensor) -> Tensor:
+    """The flow from a to c, from those from a to b and from b to c."""
+    return first + warped(then, first)
+
+
+@dataclass(frozen=True)
+class View:
+    """A small copy (1, 3, h, w) of a frame."""
+
+    colors: Tensor
+
+    @classmethod
+    def of(cls, pixels: Tensor, side: int = SIDE) -> "View":
+        size = scaled(size_of(pixels), min(1, side / max(size_of(pixels))))
+        # Far larger frames are thinned first, which still leaves nine pixels to average.
+        step = max(1, pixels.shape[3] // size[1] // 3)
+        return cls(resize_mask(pixels[..., step // 2 :: step, step // 2 :: step].float(), size).contiguous())
+
+    @cached_property
+    def contrast(self) -> Tensor:
+        return self.colors.var((2, 3), correction=0).mean().sqrt()
+
+    @cached_property
+    def pyramid(self) -> list[Tensor]:
+        """From fine to coarse: detail with its slopes in x and y. It is the same under any exposure."""
+        shade = luma(self.colors) / (self.contrast + 0.01)
+        levels: list[Tensor] = []
+        while not levels or min(size_of(shade)) >= SMALLEST_SIDE:
+            broad = resize_mask(smoothed(resize_mask(shade, scaled(size_of(shade), 1 / CELL))), size_of(shade))
+            wide = bordered(shade - broad, 1, NO_WRAP)
+            slopes = (wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2]) / 2, (wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]) / 2
+            levels.append(torch.cat([wide[..., 1:-1, 1:-1], *slopes], 1))
+            shade = resize_mask(shade, scaled(size_of(shade), 0.5))
+        return levels
+
+
+def _camera(flow: Tensor, weights: Tensor) -> Tensor:
+    """The affine motion of most of the frame. The flow is in pixels here."""
+    terms = F.pad(_grid(size_of(flow), flow.device), (0, 0, 0, 0, 0, 1), value=1).flatten(2)[0]
+    known, weights = flow.flatten(2)[0], weights.flatten()
+    fitted = known.median(1, keepdim=True).values
+    for tolerance in (1.0, 0.1):
+        weighted = terms * (weights / (1 + (known - fitted).square().sum(0) / tolerance**2).square())
+        sums = (weighted @ torch.cat([terms, known]).T).cpu().double()
+        fitted = torch.linalg.solve(sums[:, :3] + 1e-9 * torch.eye(3), sums[:, 3:]).T.to(flow) @ terms
+    return fitted.view_as(flow)
+
+
+def _improved(flow: Tensor, own: Tensor, other: Tensor, is_last: bool) -> Tensor:
+    """One step at one level. Each window solves for its whole flow, which also smooths it."""
+    size, grid = size_of(own), scaled(size_of(own), 1 / CELL)
+    to_pixels, full = own.new_tensor(size[::-1]).view(1, 2, 1, 1) / 2, resize_mask(flow, size)
+    places, slopes = full + _grid(size, flow.device), own[:, 1:]
+    change = _fetched(other[:, :1], places) - own[:, :1]
+    weighted = slopes * ((places.abs().amax(1, keepdim=True) <= 1) / (1 + (change / OUTLIER).square()))
+    wanted = (slopes * full * to_pixels).sum(1, keepdim=True) - change
+    products = [weighted * slopes, weighted[:, :1] * slopes[:, 1:], weighted * wanted, *([change.square()] * is_last)]
+    sums = resize_mask(torch.cat(products, 1), grid)
+    sums = (sums + smoothed(sums)) / 2
+    xx, yy, xy = sums[:, :1] + FAINT**2, sums[:, 1:2] + FAINT**2, sums[:, 2:3]
+    x, y = (sums[:, 3:5] + FAINT**2 * smoothed(resize_mask(flow, grid)) * to_pixels).split(1, 1)
+    found = torch.cat([yy * x - xy * y, xx * y - xy * x], 1) / (xx * yy - xy * xy)
+    if is_last:
+        # Grain would make strokes tremble, so a window leaves the camera's motion only as far as that explains more.
+        camera = _camera(found, sums[:, :2].sum(1).sqrt())
+        x, y = (found - camera).split(1, 1)
+        gained = (sums[:, :1] * x * x + sums[:, 1:2] * y * y + 2 * xy * x * y).square()
+        found = camera.lerp(
+            found, gained / (gained + (DOUBT * sums[:, 5:].clamp_max(FAINT**2 * LOUD)).square() + 1e-20)
+        )
+    return found / to_pixels
+
+
+def find_flow(own: View, other: View) -> Tensor:
+    flow = own.colors.new_zeros(1, 2, 1, 1)
+    for level in reversed(range(len(own.pyramid))):
+        for left in reversed(range(ROUNDS[min(level, len(ROUNDS) - 1)])):
+            flow = _improved(flow, own.pyramid[level], other.pyramid[level], is_last=level == left == 0)
+    return flow
+
+
+def corrected(flow: Tensor, own: View, other: View) -> Tensor:
+    """A chain of flows drifts. This pulls it back to where the two frames themselves agree."""
+    return _improved(flow, own.pyramid[0], other.pyramid[0], is_last=True)

@@ -1,0 +1,147 @@
+"""Makes strokes follow the motion. Key frames keep their paint, and a frame between two takes theirs.
+
+Spans are halved again and again, so paint is resampled four times at most, and a frame depends on its span alone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from .. import runtime
+from ..media import Emit, Picture, resize_mask, scaled, size_of, weighted_sum
+from .carrying import Carried, blended, shares_for, trust_in
+from .flow import View, chained, corrected, find_flow, smoothed, warped
+
+SPAN = 16
+# A dissolve can stand for a schedule that changes by at most the first, and bends by at most the second.
+LARGEST_CHANGE, LARGEST_BEND = 0.2, 0.02
+# Paint that changes the footage this much hides it. Under fainter paint, the footage's own detail stays.
+OPAQUE = 0.06
+MASK_CHANGE = 0.2
+
+
+@dataclass(frozen=True)
+class Painted:
+    """A frame's footage and painting (1, 3, H, W), with the mask of where it was painted."""
+
+    footage: Tensor
+    painting: Tensor
+    amount: Tensor | None = None
+
+    @classmethod
+    def of(cls, frame: Picture, made: Tensor, amount: Tensor | None) -> "Painted":
+        footage, made = frame.pixels(), made.clamp(0, 1)
+        return cls(footage, made if amount is None else footage.lerp(made, amount), amount)
+
+    def shown(self, opacity: float) -> Tensor | float:
+        """The part of the painting that is the footage itself."""
+        if self.amount is None:
+            return 0.0 if opacity == 1 else self.footage * (1 - opacity)
+        return self.footage * (1 - opacity * self.amount)
+
+    @property
+    def opacity(self) -> float:
+        area = 1.0 if self.amount is None else float(self.amount.mean()) + 1e-9
+        return min(1.0, float((self.painting - self.footage).abs().mean()) / area / OPAQUE)
+
+
+Paint = Callable[[int, int], Painted]
+"""Paints the first frame, with the settings of the second, which is the nearest key."""
+
+
+def key_frames(shot: range, settings: Tensor | None = None) -> list[int]:
+    """`settings` (frames, N) describe a schedule, in numbers of which 1 is a change from one look to another."""
+
+    def between(left: int, right: int) -> list[int]:
+        if settings is None or right - left < 2:
+            return []
+        ends, steps = settings[[left, right]], torch.linspace(0, 1, right - left + 1).to(settings)[:, None]
+        bend = (settings[left : right + 1] - ends[0].lerp(ends[1], steps)).norm(dim=1).max()
+        if (ends[1] - ends[0]).norm() <= LARGEST_CHANGE and bend <= LARGEST_BEND:
+            return []
+        middle = (left + right) // 2
+        return [*between(left, middle), middle, *between(middle, right)]
+
+    regular = sorted({*shot[::SPAN], shot[-1]})
+    return sorted([*regular, *(key for pair in pairwise(regular) for key in between(*pair))])
+
+
+class Span:
+    """The frames from one key to the next."""
+
+    def __init__(self, picture: Picture, frames: range, opacity: float) -> None:
+        self.opacity, self.views = opacity, {i: View.of(picture[i : i + 1].pixels()) for i in frames}
+        self.steps: dict[tuple[int, int], Tensor] = {}
+
+    def _flow(self, start: int, stop: int) -> Tensor:
+        pairs = list(pairwise(range(start, stop + 1) if start < stop else range(start, stop - 1, -1)))
+        for a, b in pairs:
+            if (a, b) not in self.steps:
+                self.steps[a, b] = find_flow(self.views[a], self.views[b])
+        flow = reduce(chained, (self.steps[pair] for pair in pairs))
+        return flow if len(pairs) == 1 else corrected(flow, self.views[start], self.views[stop])
+
+    def steadied(self, index: int, own: Painted, parents: dict[int, Painted]) -> Painted:
+        view, offers, colors = self.views[index], [], []
+        for other, parent in parents.items():
+            flow = self._flow(index, other)
+            trust = trust_in(self.views[other], view, flow)
+            if own.amount is not None and parent.amount is not None:
+                ours, theirs = (resize_mask(x, size_of(trust)) for x in (own.amount, parent.amount))
+                trust = trust * (2 - (ours - warped(theirs, flow)).abs() / (MASK_CHANGE / 2)).clamp(0, 1)
+            paint = warped(parent.painting - parent.shown(self.opacity), flow, "bicubic")
+            offers.append(Carried(paint, trust, 1 / abs(other - index)))
+            colors.append(warped(self.views[other].colors, flow))
+        shares, shown = shares_for(offers), own.shown(self.opacity)
+        made = blended(shares, [*(offer.pixels for offer in offers), own.painting - shown]) + shown
+
+        # Shadows and light come and go on a surface without moving it.
+        light = view.colors - weighted_sum(shares, [*colors, view.colors])
+        light = resize_mask(smoothed(resize_mask(light, scaled(size_of(light), 0.25))), size_of(made))
+        made = made.add_(light * (self.opacity if own.amount is None else self.opacity * own.amount)).clamp_(0, 1)
+        # Paint that is the same in all three frames, or that is masked out, stays exactly as it is.
+        first, second = (parent.painting for parent in parents.values())
+        stays = (first == own.painting) & (second == own.painting)
+        made = own.painting.where(stays if own.amount is None else stays | (own.amount == 0), made)
+        return replace(own, painting=made)
+
+
+def steady(picture: Picture, keys: Sequence[int], wanted: range, paint: Paint, emit: Emit) -> None:
+    """Give `emit` each wanted frame from the first key to the last, in order."""
+
+    def give(index: int, frame: Painted) -> None:
+        if index in wanted:
+            touched = None if frame.amount is None else frame.amount > 0
+            emit(index, picture[index : index + 1].finished(frame.painting.clone(), touched))
+
+    def fill(span: Span, ends: dict[int, Painted], outer: tuple[int, int]) -> None:
+        left, right = ends
+        if max(left + 1, wanted.start) >= min(right, wanted.stop):
+            return
+        middle = (left + right) // 2
+        with runtime.share(0, 0):
+            made = span.steadied(middle, paint(middle, min(outer, key=lambda key: abs(key - middle))), ends)
+        with runtime.part(0, 2):
+            fill(span, {left: ends[left], middle: made}, outer)
+        give(middle, made)
+        with runtime.part(1, 2):
+            fill(span, {middle: made, right: ends[right]}, outer)
+
+    spans = [(left, right) for left, right in pairwise(keys) if left < wanted.stop and right >= wanted.start]
+    first = spans[0][0] if spans else keys[0]
+    with runtime.share(0, 0):
+        before = paint(first, first)
+    give(first, before)
+    for number, (left, right) in enumerate(spans):
+        with runtime.part(number, len(spans)):
+            with runtime.share(0, 0):
+                after = paint(right, right)
+            if right - left > 1:
+                span = Span(picture, range(left, right + 1), max(before.opacity, after.opacity))
+                fill(span, {left: before, right: after}, (left, right))
+        give(right, after)
+        before = after

@@ -1,0 +1,47 @@
+"""Key frames."""
+
+import re
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from .. import core
+from . import sockets as s
+from .host import on_host
+
+
+def _numbers(text: str, keys: int, frames: int) -> list[int]:
+    words = re.findall(r"[^\s,;，]+", text)  # noqa: RUF001
+    if not all(word.isdecimal() for word in words):
+        raise ValueError(f"at_frames must be frame numbers from 0, such as 0, 24, but is {text!r}.")
+    numbers = [int(word) for word in words] or [round(i * (frames - 1) / max(1, keys - 1)) for i in range(keys)]
+    if len(set(numbers)) != keys or len(numbers) != keys:
+        raise ValueError(f"There are {keys} keys, but at_frames names {numbers}. Give each key a frame of its own.")
+    return numbers
+
+
+class Propagate(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        key = io.Image.Input("key", tooltip="A painting over one of the frames, or a batch of them.")
+        numbers = "The frame of each key, from 0, such as 0, 24. Left empty, they are spread from first to last."
+        return s.schema(
+            node_id="OTPropagate",
+            name="Propagate Key Frames",
+            group="",
+            description="Carries painted or rendered key frames through their shots. It needs no style.",
+            aliases=["keyframe", "ebsynth", "video to video", "optical flow", "rotoscope"],
+            inputs=[
+                io.Image.Input("frames", tooltip="The footage."),
+                s.growing("keys", key, 1),
+                io.String.Input("at_frames", default="", tooltip=numbers),
+            ],
+            outputs=[io.Image.Output("frames", tooltip="The footage with the keys' look.")],
+        )
+
+    @classmethod
+    def execute(cls, frames: Tensor, keys: dict[str, Any], at_frames: str) -> io.NodeOutput:
+        pictures = [picture for batch in s.by_number(keys).values() for picture in batch.split(1)]
+        numbered = dict(zip(_numbers(at_frames, len(pictures), len(frames)), pictures, strict=True))
+        return io.NodeOutput(on_host(lambda: core.propagate(frames, numbered)))

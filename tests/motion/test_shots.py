@@ -1,0 +1,89 @@
+import pytest
+import torch
+
+from ot_style import core
+from ot_style.core import stylize
+from ot_style.core.media import Picture, blurred
+from ot_style.core.motion import find_shots
+from tests.pictures import by_hand, exactly, panning, psnr, sample
+
+SIZE = (96, 128)
+SMALL = {"brush_size": 4}
+
+
+def lengths(*parts):
+    return [len(shot.frames) for shot in find_shots(Picture.of(torch.cat(parts), "frames"))]
+
+
+@pytest.fixture
+def first():
+    return panning(4, SIZE)
+
+
+@pytest.fixture
+def second():
+    return panning(3, SIZE, 5, "astronaut")
+
+
+def test_cuts_are_found_and_motion_grain_and_fades_are_not_cuts(first, second):
+    assert lengths(first, second, first[:1]) == [4, 3, 1]
+    assert lengths(panning(5, SIZE, 14), first.flip(2)) == [5, 4]
+    assert lengths(first + torch.randn_like(first) * 0.04) == [4]
+    out, back = (
+        first * torch.tensor([1, 0.6, 0.3, 0]).view(4, 1, 1, 1),
+        second * torch.tensor([0, 0.4, 1]).view(3, 1, 1, 1),
+    )
+    assert lengths(out) == [4] and lengths(back) == [3] and lengths(out, back) == [5, 2]
+
+
+def test_unrelated_pictures_and_variations_on_one_are_alone():
+    pictures = [sample(name, 256) for name in ("astronaut", "coffee", "gravel", "grass", "chelsea")]
+    assert lengths(*pictures, torch.full_like(pictures[0], 0.5)) == [1] * 6
+    # A sampler's variations share their composition, and none of their detail.
+    broad = blurred(pictures[4].movedim(3, 1), (False, False)).movedim(1, 3)
+    assert lengths(*(broad + (x - x.mean()) * 0.3 for x in (pictures[2], pictures[2].flip(1), pictures[3]))) == [1] * 3
+
+
+@pytest.mark.parametrize("settings", [SMALL, {"codec": core.COLOR_SPACES["lab"]}], ids=["painting", "grade"])
+def test_each_shot_is_as_if_alone(first, second, painting, settings):
+    parts = [first, sample("rocket", *SIZE), sample("gravel", *SIZE), second]
+    with exactly():
+        apart = torch.cat([stylize(part, painting, **settings) for part in parts])
+        assert psnr(stylize(torch.cat(parts), painting, **settings), apart) > 60
+
+
+def test_the_single_steps_find_shots_too(first, second, painting):
+    clip = torch.cat([first, sample("rocket", *SIZE), second])
+    with exactly():
+        made = by_hand(core.canvas(clip, **SMALL), core.gaussian_stats(painting), motifs=0.3)
+        assert psnr(made, stylize(clip, painting, motifs=0.3, **SMALL)) > 60
+
+
+@pytest.mark.parametrize("settings", [SMALL, {"photographic": True}], ids=["painting", "grade"])
+def test_a_fade_stays_a_fade(painting, settings):
+    fade = sample("coffee", *SIZE) * torch.linspace(1, 0, 5).view(5, 1, 1, 1)
+    shades = stylize(fade, painting, **settings).mean(3)
+    means = shades.mean((1, 2))
+    assert (means.diff() < -0.02).all() and means[-1] < shades[0].quantile(0.1)
+
+
+def test_a_mask_may_miss_a_whole_shot(first, second, painting):
+    masks = torch.cat([torch.zeros(4, 8, 8), torch.ones(3, 8, 8)])
+    result = stylize(torch.cat([first, second]), painting, mask=masks, **SMALL)
+    assert torch.equal(result[:4], first) and psnr(result[4:], stylize(second, painting, **SMALL)) > 35
+
+
+@pytest.mark.parametrize("bars", [(0, 0, 0, 0, 22, 22), (0, 0, 30, 30)], ids=["letterbox", "pillarbox"])
+@pytest.mark.parametrize("settings", [SMALL, {"photographic": True}], ids=["painting", "grade"])
+def test_black_bars_stay_and_are_not_measured(first, painting, bars, settings):
+    inside = torch.nn.functional.pad(torch.ones_like(first), bars) > 0
+    boxed = torch.nn.functional.pad(first, bars).where(inside, torch.rand(inside.shape) * 0.03)
+    result = stylize(boxed, painting, **settings)
+    assert torch.equal(result[~inside], boxed[~inside])
+    assert psnr(result[inside], stylize(first, painting, **settings).flatten()) > 45
+
+
+def test_a_dark_sky_is_no_bar(painting):
+    night = sample("coffee", *SIZE)
+    night[:, :30] = 0
+    assert stylize(night, painting, **SMALL)[:, :30].mean() > 0.02
