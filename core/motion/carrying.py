@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..media import NO_WRAP, dissolved, energies_of, resize_mask, scaled, size_of
-from .flow import View, inside, smoothed, warped
+from ..media import Size, luma, resize_mask, scaled, size_of, weighted_sum
+from .flow import SIDE, View, inside, smoothed, warped
 
 # Footage agrees fully while it differs by less than the first, and not at all from the second.
-AGREES, DIFFERS = 0.05, 0.11
+AGREES, DIFFERS = 0.035, 0.08
 # A busy surface may differ by this share of its own detail more, as leaves and water do.
 BUSY = 0.3
+# Contrast is measured and restored on cells of this many pixels of a small frame, which is about a stroke's width.
+STROKE = 2
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,21 @@ def shares_for(offers: Sequence[Carried]) -> list[Tensor]:
     return [*(weight / total * covered for weight in weights), 1 - covered]
 
 
+def _roughness(pixels: Tensor, unit: int, size: Size) -> Tensor:
+    """The local mean square of the steps across a stroke, from a sparse sample of them."""
+    steps = [torch.arange(0, side, STROKE * unit, device=pixels.device) for side in size_of(pixels)]
+    beside = [(x + unit).clamp_max(side - 1) for x, side in zip(steps, size_of(pixels), strict=True)]
+    here, there = (luma(pixels[:, :, ys][..., xs]) for ys, xs in (steps, beside))
+    return smoothed(resize_mask((here - there).square(), size)) + 1e-8
+
+
 def blended(shares: Sequence[Tensor], pictures: Sequence[Tensor]) -> Tensor:
-    """Unlike strokes keep their contrast where they overlap."""
-    energies = [energies_of(picture, NO_WRAP, is_color=True) for picture in pictures]
-    return dissolved(shares, pictures, energies, NO_WRAP, is_color=True)
+    """The weighted sum, in which unlike strokes keep their contrast. They are of one size, so one gain does."""
+    blend = weighted_sum(shares, pictures)
+    unit = max(1, round(max(size_of(blend)) / SIDE))
+    small = scaled(size_of(blend), 1 / (STROKE * unit))
+    wanted = weighted_sum(shares, [_roughness(picture, unit, small) for picture in pictures])
+    purity = resize_mask(weighted_sum(shares, shares), small)
+    gain = (wanted / _roughness(blend, unit, small)).clamp_min(1).minimum(1 / purity).sqrt()
+    broad = smoothed(resize_mask(blend[..., ::unit, ::unit], small))
+    return blend.lerp_(resize_mask(broad, size_of(blend)), resize_mask(1 - gain, size_of(blend)))

@@ -4,6 +4,7 @@ A flow is a map (1, 2, h, w) of any size. For each place of one frame it holds t
 another, in the units of `grid_sample`: x first, and 2 across the frame.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -36,11 +37,17 @@ def _grid(size: Size, device: torch.device) -> Tensor:
 
 
 def _reached(flow: Tensor, size: Size) -> Tensor:
-    return resize_mask(flow, size) + _grid(size, flow.device)
+    return resize_mask(flow.contiguous(), size) + _grid(size, flow.device)
 
 
 def _fetched(x: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
-    return F.grid_sample(x, places.to(x).permute(0, 2, 3, 1), mode, "border", align_corners=False)
+    grid = places.to(x).permute(0, 2, 3, 1)
+    if mode == "bilinear" or not x.is_cpu:
+        return F.grid_sample(x, grid, mode, "border", align_corners=False)
+    # A CPU spreads a batch over its cores, but not a single picture.
+    strips = math.gcd(grid.shape[1], 8)
+    made = F.grid_sample(x.expand(strips, -1, -1, -1), grid[0].unflatten(0, (strips, -1)), mode, "border", False)
+    return made.transpose(0, 1).flatten(1, 2)[None]
 
 
 def warped(x: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:

@@ -34,14 +34,14 @@ class Painted:
 
     @classmethod
     def of(cls, frame: Picture, made: Tensor, amount: Tensor | None) -> "Painted":
-        footage, made = frame.pixels(), made.clamp(0, 1)
+        footage, made = frame.pixels(), made.clamp(0, 1).contiguous()
         return cls(footage, made if amount is None else footage.lerp(made, amount), amount)
 
-    def shown(self, opacity: float) -> Tensor | float:
-        """The part of the painting that is the footage itself."""
-        if self.amount is None:
-            return 0.0 if opacity == 1 else self.footage * (1 - opacity)
-        return self.footage * (1 - opacity * self.amount)
+    def paint(self, opacity: float) -> Tensor:
+        """The painting without the part that is the footage itself, which needs no carrying."""
+        if self.amount is None and opacity == 1:
+            return self.painting
+        return self.painting - self.footage * (1 - opacity * (1 if self.amount is None else self.amount))
 
     @property
     def opacity(self) -> float:
@@ -93,16 +93,18 @@ class Span:
             if own.amount is not None and parent.amount is not None:
                 ours, theirs = (resize_mask(x, size_of(trust)) for x in (own.amount, parent.amount))
                 trust = trust * (2 - (ours - warped(theirs, flow)).abs() / (MASK_CHANGE / 2)).clamp(0, 1)
-            paint = warped(parent.painting - parent.shown(self.opacity), flow, "bicubic")
+            paint = warped(parent.paint(self.opacity), flow, "bicubic")
             offers.append(Carried(paint, trust, 1 / abs(other - index)))
             colors.append(warped(self.views[other].colors, flow))
-        shares, shown = shares_for(offers), own.shown(self.opacity)
-        made = blended(shares, [*(offer.pixels for offer in offers), own.painting - shown]) + shown
+        shares, fresh = shares_for(offers), own.paint(self.opacity)
+        made = blended(shares, [*(offer.pixels for offer in offers), fresh])
+        if fresh is not own.painting:
+            made += own.painting - fresh
 
         # Shadows and light come and go on a surface without moving it.
         light = view.colors - weighted_sum(shares, [*colors, view.colors])
         light = resize_mask(smoothed(resize_mask(light, scaled(size_of(light), 0.25))), size_of(made))
-        made = made.add_(light * (self.opacity if own.amount is None else self.opacity * own.amount)).clamp_(0, 1)
+        made = made.add_(light if own.amount is None else light * own.amount, alpha=self.opacity).clamp_(0, 1)
         # Paint that is the same in all three frames, or that is masked out, stays exactly as it is.
         first, second = (parent.painting for parent in parents.values())
         stays = (first == own.painting) & (second == own.painting)
