@@ -15,8 +15,10 @@ from torch import Tensor
 
 from .. import core
 from ..core.checks import whole, within
+from ..core.choices import SOURCE_STATS
 from ..core.image_files import MAX_CLIP_PIXELS, format_for, is_image_name, read_clip, read_image, write_image
-from ..core.video_files import VIDEO_SUFFIXES, WRITTEN, Video, video_writer
+from ..core.video_files import VIDEO_SUFFIXES, Video
+from ..core.video_writing import WRITTEN, video_writer
 from .arguments import Input, check_output
 
 FOLDER_FPS = 24
@@ -117,7 +119,7 @@ def render(options: Namespace, job: Callable[[Any], Any]) -> None:
     first = footage.read([0])
     if footage.length == 1:
         # A schedule or an animated mask makes several frames of a still, so only the name can be checked before.
-        if _is_image(options.output):
+        if options.output.suffix.lower() not in WRITTEN and not (options.content.path.is_dir() or footage.video):
             format_for(options.output, has_alpha=first.shape[3] == 4)
         frames = job(first)
         part = _part(options, len(frames))
@@ -136,6 +138,17 @@ def render(options: Namespace, job: Callable[[Any], Any]) -> None:
                 done += 1
 
         job(core.Film(first.movedim(3, 1), length=footage.length, read=footage.read, write=take, part=part))
+
+
+def add_source_stats(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--source-stats",
+        choices=[None, *SOURCE_STATS],
+        type=lambda name: None if name == "auto" else name,
+        metavar=f"{{auto,{','.join(SOURCE_STATS)}}}",
+        help="which frames share a fit (default: auto, each shot)",
+    )
+    parser.add_argument("--target-index", type=int, default=0, metavar="FRAME", help="the frame for target_frame")
 
 
 def add_content(parser: ArgumentParser) -> None:

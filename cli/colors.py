@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import core
 from .arguments import Input, add_command, add_weights, mask_from, picked
-from .clips import add_content, render
+from .clips import add_content, add_source_stats, render
 
 
 def grade(options: Namespace) -> None:
@@ -14,7 +14,7 @@ def grade(options: Namespace) -> None:
     if options.lut and (options.lut.exists() or options.lut.suffix.lower() != ".cube"):
         raise ValueError(f"{options.lut} must be the name of a new .cube file.")
     references = [reference.reference() for reference in options.references]
-    settings = picked(options, "weights", "strength", "device")
+    settings = picked(options, "weights", "strength", "source_stats", "target_index", "device")
     settings |= {name: mask_from(getattr(options, name)) for name in ("mask", "fit_mask", "style_mask")}
     grades = []
 
@@ -40,4 +40,5 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--mask", type=Input, help="white where the content is graded")
     parser.add_argument("--style-mask", type=Input, metavar="MASK", help="white where the references are measured")
     parser.add_argument("--fit-mask", type=Input, metavar="MASK", help="fit on this part, and apply everywhere")
+    add_source_stats(parser)
     parser.add_argument("--lut", type=Path, metavar="FILE", help="also write one grade for all frames as a .cube file")

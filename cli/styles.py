@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from .. import core
-from ..core.choices import KEEP_TONES, METHODS, ORDERS, SOURCE_STATS, VARIATION, WRAPS
+from ..core.choices import KEEP_TONES, METHODS, ORDERS, VARIATION, WRAPS
 from ..core.image_files import format_for, read_mask, write_image
 from .arguments import Input, add_codec, add_command, add_metric, add_weights, codec_from, mask_from, picked
-from .clips import add_content, render
+from .clips import add_content, add_source_stats, render
 
 
 def stylize(options: Namespace) -> None:
@@ -34,8 +34,7 @@ def stylize(options: Namespace) -> None:
         ),
         **picked(options, "seed", "variation", "motifs", "keep_tones"),
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
-        source_stats=None if options.source_stats == "auto" else options.source_stats,
-        **picked(options, "target_index", "wrap", "device"),
+        **picked(options, "source_stats", "target_index", "wrap", "device"),
     )
     render(options, job)
 
@@ -90,13 +89,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--bottom-level", type=int, default=1, metavar="LEVEL", help="the finest level (default: 1)")
     parser.add_argument("--level-strengths", type=float, nargs="+", default=(), metavar="S", help="from level 1 up")
     parser.add_argument("--order", choices=ORDERS, default="single_pass", help="the others are the paper's loops")
-    parser.add_argument(
-        "--source-stats",
-        choices=["auto", *SOURCE_STATS],
-        default="auto",
-        help="which frames share a fit (default: each shot)",
-    )
-    parser.add_argument("--target-index", type=int, default=0, metavar="FRAME", help="the frame for target_frame")
+    add_source_stats(parser)
     parser.add_argument("--fit-on", type=Input, metavar="PICTURE", help="fit the maps on this picture")
     parser.add_argument("--fit-mask", type=Input, metavar="MASK", help="fit the maps on this part")
     parser.add_argument("--wrap", choices=WRAPS, default="none", help="keep a tileable picture tileable")

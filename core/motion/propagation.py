@@ -10,11 +10,11 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import whole
-from ..media import Emit, Picture, cells_of, filled, resize_mask, resized, size_of
+from ..media import NO_WRAP, Emit, Picture, bordered, cells_of, filled, resize_mask, resized, size_of
 from ..runtime import Device, Progress
 from .batches import overlap
 from .carrying import Carried, blended, shares_for, trust_in
-from .flow import View, chained, corrected, find_flow, warped
+from .flow import View, chained, corrected, find_flow, smoothed, warped
 from .shots import find_shots
 
 # A diffusion model rounds a picture's sides. A key whose shape is further off than this shows something else.
@@ -23,6 +23,8 @@ OTHER_SHAPE = 0.12
 STEPS, FEW_PIXELS = 17, 2.0
 # A mark counts half in that table where it is this far from the key's usual colour for its surface.
 MARK = 0.1
+# Marks are dropped where they would be stretched this much more than the frame as a whole.
+SMEAR = 0.8
 
 
 def _recoloured(pixels: Tensor, table: Tensor) -> Tensor:
@@ -68,6 +70,15 @@ class Key:
         table = _color_table(footage, painting)
         return cls(index, View.of(footage), painting, table, painting - _recoloured(footage, table))
 
+    def trust(self, view: View, flow: Tensor) -> Tensor:
+        """On a plain surface, the footage agrees even where the flow would pull a mark into a smear."""
+        to_cells, wide = flow.new_tensor(size_of(flow)[::-1]).view(1, 2, 1, 1) / 2, bordered(flow, 1, NO_WRAP)
+        slopes = [(wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]), (wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2])]
+        stretch = torch.cat([slope * to_cells / 2 for slope in slopes], 1)
+        uneven = (stretch - stretch.flatten(2).median(2).values[..., None, None]).abs().amax(1, keepdim=True)
+        agreement = trust_in(self.view, view, flow)
+        return agreement * resize_mask((2 - 2 * smoothed(uneven) / SMEAR).clamp(0, 1), size_of(agreement))
+
     def flows(self, clip: Picture, frames: range) -> Iterator[Tensor]:
         """From each of the frames, which lead away from the key, back to it. So marks are resampled only once."""
         before, flow = self.view, None
@@ -77,9 +88,9 @@ class Key:
             step = find_flow(view, before)
             flow = step if flow is None else corrected(chained(step, flow), view, self.view)
             # What passes in front of a surface breaks its chain, which its surroundings can take up again.
-            trust = resize_mask(trust_in(self.view, view, flow), size_of(flow))
+            trust = resize_mask(self.trust(view, flow), size_of(flow))
             borrowed = corrected(filled(flow, (trust > 0.9).float()), view, self.view)
-            flow = borrowed.where(resize_mask(trust_in(self.view, view, borrowed), size_of(flow)) > trust + 0.1, flow)
+            flow = borrowed.where(resize_mask(self.trust(view, borrowed), size_of(flow)) > trust + 0.1, flow)
             before = view
             yield flow
 
@@ -91,7 +102,7 @@ def _frame(clip: Picture, index: int, flows: list[tuple[Key, Tensor]]) -> Tensor
     total = sum(1 / abs(key.index - index) for key, _ in flows)
     for key, flow in flows:
         colors, nearness = _recoloured(footage, key.table), 1 / abs(key.index - index) / total
-        offers.append(Carried(colors + warped(key.marks, flow, "bicubic"), trust_in(key.view, view, flow), nearness))
+        offers.append(Carried(colors + warped(key.marks, flow, "bicubic"), key.trust(view, flow), nearness))
         plain += colors * nearness
     return frame.finished(blended(shares_for(offers), [*(offer.pixels for offer in offers), plain]))
 

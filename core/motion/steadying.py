@@ -21,6 +21,7 @@ SPAN = 16
 LARGEST_CHANGE, LARGEST_BEND = 0.2, 0.02
 # Paint that changes the footage this much hides it. Under fainter paint, the footage's own detail stays.
 OPAQUE = 0.06
+# Paint is not carried to where the mask differs by this much.
 MASK_CHANGE = 0.2
 
 
@@ -75,6 +76,7 @@ class Span:
 
     def __init__(self, picture: Picture, frames: range, opacity: float) -> None:
         self.opacity, self.views = opacity, {i: View.of(picture[i : i + 1].pixels()) for i in frames}
+        self.keys = frames[0], frames[-1]
         self.steps: dict[tuple[int, int], Tensor] = {}
 
     def _flow(self, start: int, stop: int) -> Tensor:
@@ -112,6 +114,22 @@ class Span:
         return replace(own, painting=made)
 
 
+def _between(
+    span: Span, ends: dict[int, Painted], wanted: range, paint: Paint, give: Callable[[int, Painted], None]
+) -> None:
+    left, right = ends
+    if max(left + 1, wanted.start) >= min(right, wanted.stop):
+        return
+    middle = (left + right) // 2
+    with runtime.share(0, 0):
+        made = span.steadied(middle, paint(middle, min(span.keys, key=lambda key: abs(key - middle))), ends)
+    with runtime.part(0, 2):
+        _between(span, {left: ends[left], middle: made}, wanted, paint, give)
+    give(middle, made)
+    with runtime.part(1, 2):
+        _between(span, {middle: made, right: ends[right]}, wanted, paint, give)
+
+
 def steady(picture: Picture, keys: Sequence[int], wanted: range, paint: Paint, emit: Emit) -> None:
     """Give `emit` each wanted frame from the first key to the last, in order."""
 
@@ -120,21 +138,8 @@ def steady(picture: Picture, keys: Sequence[int], wanted: range, paint: Paint, e
             touched = None if frame.amount is None else frame.amount > 0
             emit(index, picture[index : index + 1].finished(frame.painting.clone(), touched))
 
-    def fill(span: Span, ends: dict[int, Painted], outer: tuple[int, int]) -> None:
-        left, right = ends
-        if max(left + 1, wanted.start) >= min(right, wanted.stop):
-            return
-        middle = (left + right) // 2
-        with runtime.share(0, 0):
-            made = span.steadied(middle, paint(middle, min(outer, key=lambda key: abs(key - middle))), ends)
-        with runtime.part(0, 2):
-            fill(span, {left: ends[left], middle: made}, outer)
-        give(middle, made)
-        with runtime.part(1, 2):
-            fill(span, {middle: made, right: ends[right]}, outer)
-
     spans = [(left, right) for left, right in pairwise(keys) if left < wanted.stop and right >= wanted.start]
-    first = spans[0][0] if spans else keys[0]
+    first = spans[0][0]
     with runtime.share(0, 0):
         before = paint(first, first)
     give(first, before)
@@ -144,6 +149,6 @@ def steady(picture: Picture, keys: Sequence[int], wanted: range, paint: Paint, e
                 after = paint(right, right)
             if right - left > 1:
                 span = Span(picture, range(left, right + 1), max(before.opacity, after.opacity))
-                fill(span, {left: before, right: after}, (left, right))
+                _between(span, {left: before, right: after}, wanted, paint, give)
         give(right, after)
         before = after

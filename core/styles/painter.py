@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
 
 import torch
 from torch import Tensor
 
 from .. import runtime
 from ..engine import Style
-from ..media import Subject, luma
+from ..media import luma
 from ..motion import Sharing
 from .layers import Layer, fit, prepare, render
 from .options import PaintOptions
@@ -32,14 +31,17 @@ class Coat:
     def __init__(self, layer: Layer, sharing: Sharing, options: PaintOptions) -> None:
         layer = layer.during(sharing.within.frames) if sharing.within else layer
         self.layer, self.options = prepare(layer, sharing, options), options
-        self.sample = cache(lambda: sharing.sample(layer.subject, few=True) if layer.is_scheduled else None)
-        self._fitted = lru_cache(2)(lambda key: fit(layer[key : key + 1], self.sample(), options))
+        self.sample = sharing.sample(layer.subject, few=True) if layer.is_scheduled else None
+        self._fitted: dict[int, Layer] = {}
 
     def pixels(self, items: slice, key: int) -> Tensor:
-        if self.sample() is None:
+        if self.sample is None:
             return render(self.layer[items], self.options)
-        subject: Subject = self.layer.subject[items]
-        return render(replace(self._fitted(key), subject=subject), self.options)
+        if key not in self._fitted:
+            # The frames of a span take the fits of its two keys.
+            latest = dict([*self._fitted.items()][-1:])
+            self._fitted = latest | {key: fit(self.layer[key : key + 1], self.sample, self.options)}
+        return render(replace(self._fitted[key], subject=self.layer.subject[items]), self.options)
 
 
 class Painter:
@@ -56,7 +58,7 @@ class Painter:
 
     @property
     def refits(self) -> bool:
-        return any(coat.sample() for coat in [*self.coats, *self.grades])
+        return any(coat.sample for coat in [*self.coats, *self.grades])
 
     @property
     def settings(self) -> Tensor | None:

@@ -1,11 +1,9 @@
 """Style transfer one step at a time, as the single nodes wire it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from itertools import accumulate, pairwise
+from dataclasses import fields, replace
+from itertools import accumulate
 
-import torch
 from torch import Tensor
 
 from .. import runtime
@@ -17,61 +15,19 @@ from ..engine import (
     Brush,
     Canvas,
     Features,
-    Step,
     Style,
     check_same_codec,
     decode_to,
-    enlarged,
     placed,
-    take_steps,
 )
-from ..media import WRAPS, Emit, Picture, Source, Subject, carried_over, per_item, without_bars
-from ..motion import Painted, Sharing, key_frames, steady
+from ..media import WRAPS, Emit, Picture, Source, Subject, per_item, without_bars
+from ..motion import Sharing
 from ..runtime import Device, Progress
 from .level import level_steps
 from .motifs import check_motifs, motif_steps
+from .moved import Cut, Moved, finished_frames
 from .options import PaintOptions
 from .references import Measuring, measured, shrunk_for, statistics
-
-
-@dataclass(frozen=True, kw_only=True)
-class Moved(Features):
-    """Features that remember their last Monge Map, whose style, mask and shared frames the later steps follow."""
-
-    style: Style
-    mask: Tensor | None
-    sharing: Sharing
-
-    def subjects(self) -> tuple[Subject, tuple[Features, Subject] | None]:
-        """All frames, and those that a shared fit is made on."""
-        subject = Subject(self.picture, self.mask)
-        sample = self.sharing.sample(subject)
-        return subject, (self[self.sharing.frames(subject) or []], sample) if sample else None
-
-    def stepped(self, steps_for: Callable[[Subject], Sequence[Step]]) -> Features:
-        subject, shared = self.subjects()
-        steps = take_steps(shared[0], steps_for(shared[1]), shared[1].area)[1] if shared else steps_for(subject)
-        return take_steps(self, steps, subject.area)[0]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cut(Features):
-    """Features of several shots, which take each step apart."""
-
-    parts: tuple[Features, ...]
-
-    @classmethod
-    def joined(cls, whole: Features, parts: Sequence[Features]) -> "Cut":
-        originals = tuple(whole.originals[: len(parts[0].originals)])
-        maps = torch.cat([part.map for part in parts])
-        return cls(whole.canvas, whole.picture, parts[0].sizes, maps, originals, parts=tuple(parts))
-
-    def each(self, step: Callable[[Features], Features]) -> "Cut":
-        return self.joined(self, runtime.each(lambda index: step(self.parts[index]), len(self.parts)))
-
-    @property
-    def spans(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(accumulate(map(len, self.parts), initial=0))]
 
 
 def encode(
@@ -254,33 +210,7 @@ def decode(features: Features, *, device: Device = None, progress: Progress | No
     def render(emit: Emit) -> None:
         for index, start in enumerate(accumulate(map(len, parts[:-1]), initial=0)):
             with runtime.part(index, len(parts)):
-                emit(start, _decoded(parts[index]))
+                emit(start, finished_frames(parts[index]))
 
     count = sum(map(len, parts))
     return picture.returned(runtime.run(lambda: picture.collected(count, render), features.map, device, progress))
-
-
-def _decoded(features: Features) -> Tensor:
-    picture = features.picture[:]
-    if not features.is_moved:
-        return picture.frames.clone()
-    decoded = decode_to(placed(features), 0)
-    if isinstance(decoded, Moved) and decoded.canvas.brush:
-        subject, shared = decoded.subjects()
-        fit = enlarged(*shared, decoded.style, decoded.keep)[1] if shared else None
-        made = enlarged(decoded, subject, decoded.style, decoded.keep, fit)[0]
-    else:
-        made = carried_over(decoded.map, decoded.originals[0], picture.pixels(), features.canvas.wrap)
-    frames = picture.finished(made.clone(), features.amount)
-
-    def paint(index: int, key: int) -> Painted:
-        return Painted.of(picture[[index]], made[[index]], pick_optional(decoded.amount, [index]))
-
-    def emit(index: int, frame: Tensor) -> None:
-        frames[index : index + 1] = frame
-
-    with runtime.share(1, 1):
-        for run in decoded.sharing.runs(picture, len(frames)) if isinstance(decoded, Moved) else ():
-            if run.is_steadied:
-                steady(picture, key_frames(run.frames), run.frames, paint, emit)
-    return frames

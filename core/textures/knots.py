@@ -21,6 +21,11 @@ class Knot:
     def members(self) -> list[int]:
         return [index for index, weight in enumerate(self.weights) if weight]
 
+    @property
+    def lineage(self) -> list["Knot"]:
+        """All that it is solved from, each after its own parents, and last itself."""
+        return [*(knot for parent in self.parents for knot in parent.lineage), self]
+
 
 def corner(index: int, count: int) -> Knot:
     return Knot(tuple(float(other == index) for other in range(count)))

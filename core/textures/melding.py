@@ -17,7 +17,7 @@ from .settling import Home, Settler
 from .surveys import SEARCHED_SCALES, Survey, grid_of
 
 ROUNDS, FINE_ROUNDS = (3, 2), 2
-# A texture counts this much in the canvas that it is matched to. At 1 it would find itself, and never meet the others.
+# A texture counts this much in the canvas that it is matched to. Below 1, it is drawn to the others' shapes.
 OWN = 0.7
 # Large pieces keep each texture's shapes whole.
 SEAM = 0.5

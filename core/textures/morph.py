@@ -55,16 +55,9 @@ class Morph:
 
     def solved(self, knots: Iterable[Knot]) -> "Morph":
         """With the layouts of these knots too."""
-        missing: dict[Knot, None] = {}
-
-        def require(knot: Knot) -> None:
-            if knot not in self.layouts:
-                for parent in knot.parents:
-                    require(parent)
-                missing[knot] = None
-
-        for knot in knots:
-            require(knot)
+        missing = [
+            knot for knot in dict.fromkeys(x for knot in knots for x in knot.lineage) if knot not in self.layouts
+        ]
         layouts = dict(self.layouts)
         for index, knot in enumerate(missing):
             with runtime.part(index, len(missing)):

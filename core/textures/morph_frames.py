@@ -1,7 +1,7 @@
 """Renders a morph: each knot is laid and blended once, and frames are dissolves between knots."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -29,8 +29,10 @@ from .refining import refined_mixture
 
 # A layer takes the mixture's colours before blending. The ridge keeps a nearly flat one from turning into its noise.
 TONE_RIDGE = 0.03
+# The most that a band is amplified in one place, and as a whole.
 LOCAL_GAIN, WHOLE_GAIN = 2.0, 3.0
 KEPT_KNOTS = 9
+# Another texture's outline shows once its weight is this near the strongest.
 OUTLINE_FADE = 0.19
 
 
@@ -64,27 +66,30 @@ class MorphFrames:
 
     def __init__(self, morph: Morph) -> None:
         self.morph, self.wrap, self.is_color = morph, morph.canvas.wrap, morph.kind.name == "color"
-        self.source, self.knot = cache(self._source), lru_cache(KEPT_KNOTS)(self._knot)
+        self.sources = [self._source(index) for index in range(len(morph.pictures))]
+        self._knots: dict[Knot, Layer] = {}
+
+    def knot(self, knot: Knot) -> Layer:
+        latest = self._knots.pop(knot, None) or self._knot(knot)
+        self._knots = dict([*self._knots.items(), (knot, latest)][-KEPT_KNOTS:])
+        return latest
 
     def _source(self, index: int) -> tuple[Layer, Lighting]:
         morph, picture, swatch = self.morph, self.morph.pictures[index], self.morph.swatches[index]
-        pixels, visible = (
-            source_pixels(picture, swatch.size, morph.canvas, morph.hole),
-            visible_part(morph.hole, swatch.size),
-        )
-        lighting = fit_lighting(pixels, visible, swatch.lattice, self.is_color)
+        pixels = source_pixels(picture, swatch.size, morph.canvas, morph.hole)
+        lighting = fit_lighting(pixels, visible_part(morph.hole, swatch.size), swatch.lattice, self.is_color)
         lighting = replace(lighting, trust=morph.unevenness[index])
         return Layer(lighting.removed(pixels), swatch.tiles, self.is_color), lighting
 
     def _layer(self, index: int, shifts: Tensor) -> Layer:
-        source, swatch = self.source(index)[0], self.morph.swatches[index]
+        source, swatch = self.sources[index][0], self.morph.swatches[index]
         return Layer(laid(source.pixels, swatch, shifts), self.wrap, self.is_color)
 
     def _knot(self, knot: Knot) -> Layer:
         layers = [self._layer(index, shifts) for index, shifts in self.morph.layouts[knot].shifts.items()]
         if len(layers) == 1:
             return layers[0]
-        sources = [self.source(index)[0] for index in knot.members]
+        sources = [self.sources[index][0] for index in knot.members]
         weights = torch.tensor([knot.weights[index] for index in knot.members], dtype=torch.float64)
         shares = list(weights.float().view(-1, 1, 1, 1, 1))
         colors = frechet_mean([source.colors for source in sources], weights[None])
@@ -122,7 +127,7 @@ class MorphFrames:
 
     def _mended(self, layer: Layer, hole: Tensor) -> Tensor:
         """The original around the hole. In it lies the layer, in the original's light and meeting its rim."""
-        picture, (source, lighting) = self.morph.pictures[0], self.source(0)
+        picture, (source, lighting) = self.morph.pictures[0], self.sources[0]
         size, visible = self.morph.canvas.size, visible_part(hole, self.morph.canvas.size)
         assert visible is not None
         made = lighting.restored(layer.pixels + filled(source.pixels - layer.pixels, visible))
@@ -137,7 +142,7 @@ class MorphFrames:
         styles = []
         for index in members:
             own = replace(canvas, size=self.morph.swatches[index].size, wrap=self.morph.swatches[index].tiles)
-            styles.append(Features.of(self.morph.pictures[index], own, self.source(index)[0].pixels).gaussians(None))
+            styles.append(Features.of(self.morph.pictures[index], own, self.sources[index][0].pixels).gaussians(None))
         targets = {k: frechet_mean([style[k] for style in styles], weights[None, members]) for k in styles[0]}
         main = styles[int(weights[members].argmax())][canvas.level]
         change = novelty(w2_squared(main, targets[canvas.level]), main, targets[canvas.level])

@@ -16,6 +16,7 @@ NEIGHBOURS = ((-1, 0), (0, -1), (0, 1), (1, 0))
 # Costs are shares of a neighbourhood's mean squared norm. These are of a place that is hidden or outside, and of a
 # cell that is left alone.
 BARRED, SETTLED = 20.0, 1e-3
+# More than for motifs, because a tile should show all of its texture.
 SCALINGS = 12
 # A place is as good as a cell's home if they differ by less than this share of its detail, as along a stripe.
 ALIKE = 0.12

@@ -80,10 +80,25 @@ def test_a_part_has_its_own_stretch_of_sound(folder):
     assert np.abs(after.sound[2000:22000] - before.sound[50000:70000]).max() < 0.05
 
 
-def test_frames_are_read_in_any_order(folder):
-    write_video(folder / "in.mp4", panning(60, SIZE, 1), **BT709)
-    expected, order = Video(folder / "in.mp4").read(list(range(60))), [59, 3, 40, 39, 0, 25, 58]
-    assert torch.equal(Video(folder / "in.mp4").read(order), expected[order])
+def test_a_still_is_graded_under_each_frame_of_a_mask(folder):
+    write_image(folder / "masks.png", torch.stack([torch.zeros(8, 8, 3), torch.ones(8, 8, 3)]))
+    write_image(folder / "still.png", panning(1, SIZE))
+    run("grade still.png style.png --mask masks.png -o out.png")
+    still, (bare, graded) = read_image(folder / "still.png"), read_image(folder / "out.png").split(1)
+    assert (
+        torch.equal(bare, still)
+        and psnr(graded, core.stylize(still, read_image(folder / "style.png"), photographic=True)) > 55
+    )
+
+
+@pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi", "in.ts"])
+def test_frames_are_read_in_any_order(folder, name):
+    write_video(folder / name, panning(60, SIZE, 1), **BT709)
+    expected, order = Video(folder / name).read(list(range(60))), [59, 3, 40, 39, 0, 25, 58]
+    assert torch.equal(Video(folder / name).read(order), expected[order]) and psnr(expected, panning(60, SIZE, 1)) > 32
+    run(f"grade {name} style.png --strength 0 -o out.mp4")
+    made = read_video(folder / "out.mp4")
+    assert psnr(made.frames, expected) > 32 and made.rate == 24 and len(made.sound) == pytest.approx(120_000, abs=2100)
 
 
 def test_a_folder_in_natural_order_becomes_a_video_or_keeps_its_names(folder):
@@ -109,6 +124,7 @@ def test_a_folder_in_natural_order_becomes_a_video_or_keeps_its_names(folder):
         ("stylize cut.mp4 style.png -o out.mp4", "cut.mp4"),
         ("stylize empty style.png -o out.mp4", "empty has no pictures"),
         ("stylize in.mp4 style.png -o in.mp4", "also an input"),
+        ("stylize 000001.png style.png -o painted", "does not end in an image type"),
         ("stylize in.mp4 style.png -o out.jpg", "cannot hold 3 frames"),
         ("stylize in.mp4 style.png --frames 1 3 -o out.mp4", "last of --frames must be a whole number from 1 to 2"),
         ("stylize in.mp4 style.png --strength 1 0.5 -o out.mp4", "batch of 3"),
