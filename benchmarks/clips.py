@@ -77,7 +77,7 @@ def speed(material: Material) -> None:
     heading("A frame of 33", "A still", "In a clip", "Stills", "With a ramp of strength", "From one key frame")
     for size in (SIZE, (1080, 1920)):
         clip = _panned(material, 2, 1.5, size, 33)
-        still = seconds(partial(core.stylize, clip[:1], style), 3)
+        still = seconds(partial(core.stylize, clip[:1], style), 8)
         jobs = (partial(core.stylize, clip, style, strength=x) for x in (1, torch.linspace(0.5, 1, 33)))
         frame, ramp, keyed = (once(job) / 33 for job in (*jobs, partial(core.propagate, clip, {0: 1 - clip[:1]})))
         row(f"{size[1]} x {size[0]}", duration(still), duration(frame), frame / still, duration(ramp), duration(keyed))

@@ -51,16 +51,14 @@ def synthesis(material: Material) -> None:
 
 
 def rules(material: Material) -> None:
-    heading("Rule", *FIGURES, "Gap at t = 1", "Drift on a shift")
+    heading("Rule", "Gap at t = 1", "Drift on a shift")
     for rule in RULES:
-        for file, a, b in pairs(material):
-            write_image(material.results(f"rule {rule}") / file, core.interpolate(a, b, rule=rule, path="a_layout"))
         gaps, drifts, chooser = [], [], random.Random(0)
         for _, a, b in pairs(material, SUBSET):
             shifted, apart = a.roll((chooser.randrange(32, 224), chooser.randrange(32, 224)), (1, 2)), style_gap(a, b)
             gaps.append(style_gap(core.interpolate(a, b, 1, rule=rule, path="a_layout"), b) / apart)
             drifts.append(style_gap(core.interpolate(a, shifted, rule=rule, path="a_layout"), a) / apart)
-        row(rule, *judged(material, f"rule {rule}"), mean(gaps), mean(drifts))
+        row(rule, mean(gaps), mean(drifts))
 
 
 def path(material: Material) -> None:
