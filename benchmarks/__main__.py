@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import clips, interfaces, latents, peers, scale, styles, textures
+from . import clips, colors, interfaces, latents, peers, scale, styles, textures
 from .material import Material
 
 SPEED = {
@@ -20,6 +20,8 @@ QUALITY = {
     "refine": styles.refined_scores,
     "fidelity": styles.fidelity,
     "paper": styles.paper_claims,
+    "grades": colors.grades,
+    "drift": colors.drift,
     "steadiness": clips.steadiness,
     "keys": clips.still_and_keys,
     "midpoints": textures.midpoints,

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ..core import Codec, Style, VGGCodec, load_style
-from ..core.choices import METRICS, STYLE_SUFFIX
-from ..core.image_files import read_image, read_mask
+from ..core.choices import COLOR_MAPS, METRICS, STYLE_SUFFIX
+from ..core.image_files import read_clip, read_image, read_mask
 from ..samples import SAMPLES
 
 
@@ -29,7 +29,9 @@ class Input(str):
         return read_image(self.path)
 
     def reference(self) -> Tensor | Style:
-        return load_style(self.path) if self.path.suffix.lower() == STYLE_SUFFIX else self.image()[:1]
+        return (
+            load_style(self.path) if self.path.suffix.lower() == STYLE_SUFFIX else read_clip(self.path, most=1).frames
+        )
 
 
 def mask_from(file: Input | None) -> Tensor | None:
@@ -64,6 +66,11 @@ def add_weights(parser: ArgumentParser) -> None:
 
 def add_metric(parser: ArgumentParser) -> None:
     parser.add_argument("--metric", choices=METRICS, default="bures", help="how styles are mixed (default: bures)")
+
+
+def add_color_map(parser: ArgumentParser) -> None:
+    meaning = "where colour alone changes; affine is the paper's map (default: smooth)"
+    parser.add_argument("--color-map", choices=COLOR_MAPS, default="smooth", help=meaning)
 
 
 def add_codec(parser: ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from itertools import accumulate, cycle, islice
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from torch import Tensor
 from .. import core
 from ..core.checks import whole, within
 from ..core.choices import SOURCE_STATS
-from ..core.image_files import MAX_CLIP_PIXELS, format_for, is_image_name, read_clip, read_image, write_image
-from ..core.video_files import VIDEO_SUFFIXES, Video
+from ..core.files.origin import FLOAT_BITS, Origin
+from ..core.image_files import MAX_CLIP_PIXELS, is_image_name, read_clip
+from ..core.image_writing import format_for, write_image
+from ..core.video_files import KEPT_FRAMES, VIDEO_SUFFIXES, Video
 from ..core.video_writing import WRITTEN, video_writer
 from .arguments import Input, check_output
 
@@ -30,6 +33,7 @@ class Footage:
     read: Callable[[list[int]], Tensor]
     durations: list[float]
     """Milliseconds for each frame, to be repeated if they are too few."""
+    origin: Origin
     video: Video | None = None
     names: list[str] | None = None
 
@@ -49,19 +53,25 @@ def _folder(folder: Path, fps: float) -> Footage:
     files = sorted((x for x in folder.iterdir() if is_image_name(x) and not x.name.startswith(".")), key=_natural)
     if not files:
         raise ValueError(f"{folder} has no pictures in it.")
-    shape = read_image(files[0]).shape[1:]
+    first = read_clip(files[0], most=1)
+    shape, is_deep = first.frames.shape[1:], first.origin.bits > 8
 
-    def frame(number: int) -> Tensor:
-        image = read_image(files[number])[:1]
+    @lru_cache(KEPT_FRAMES)
+    def kept(number: int) -> Tensor:
+        image = read_clip(files[number], most=1).frames
         if image.shape[1:3] != shape[:2] or image.shape[3] > shape[2]:
             raise ValueError(
                 f"{files[number]} differs from {files[0].name} in size or transparency. Frames must be alike."
             )
-        return torch.nn.functional.pad(image, (0, shape[2] - image.shape[3]), value=1)
+        image = torch.nn.functional.pad(image, (0, shape[2] - image.shape[3]), value=1)
+        return image if is_deep else image.mul_(255).round_().clamp_(0, 255).byte()
+
+    def read(numbers: list[int]) -> Tensor:
+        return torch.cat([kept(number) for number in numbers]) / (1 if is_deep else 255)
 
     names = [file.stem for file in files]
     unique = names if len({name.casefold() for name in names}) == len(names) else None
-    return Footage(len(files), lambda numbers: torch.cat([frame(n) for n in numbers]), [1000 / fps], names=unique)
+    return Footage(len(files), read, [1000 / fps], first.origin, names=unique)
 
 
 def footage_of(options: Namespace) -> Footage:
@@ -74,9 +84,9 @@ def footage_of(options: Namespace) -> Footage:
         return _folder(path, options.fps or FOLDER_FPS)
     if path.suffix.lower() in VIDEO_SUFFIXES:
         video = Video(path)
-        return Footage(len(video), video.read, [float(1000 / video.rate)], video)
+        return Footage(len(video), video.read, [float(1000 / video.rate)], video.origin, video)
     clip = read_clip(path)
-    return Footage(len(clip.frames), lambda numbers: clip.frames[numbers], clip.durations)
+    return Footage(len(clip.frames), lambda numbers: clip.frames[numbers], clip.durations, clip.origin)
 
 
 def _part(options: Namespace, count: int) -> range:
@@ -93,24 +103,29 @@ def _is_image(path: Path) -> bool:
 @contextmanager
 def _writer(options: Namespace, footage: Footage, part: range, like: Tensor) -> Iterator[Callable[[Tensor], None]]:
     path, size, has_alpha = options.output, (like.shape[1], like.shape[2]), like.shape[3] == 4
+    origin = footage.origin
     if path.suffix.lower() in WRITTEN:
         if has_alpha:
             raise ValueError(f"{path} cannot hold the frames' transparency. Name a folder instead.")
-        with video_writer(path, size, footage.starts(part), footage.video, len(part) >= footage.length) as write:
+        with video_writer(
+            path, size, footage.starts(part), footage.video, origin, len(part) >= footage.length
+        ) as write:
             yield write
     elif not _is_image(path):
-        files = [path / f"{footage.names[n] if footage.names and footage.length > 1 else f'{n:06}'}.png" for n in part]
+        names = [footage.names[n] if footage.names and footage.length > 1 else f"{n:06}" for n in part]
+        files = [path / (name + (".exr" if origin.bits == FLOAT_BITS else ".png")) for name in names]
         for file in files:
             check_output(file, options)
         remaining = iter(files)
-        yield lambda frame: write_image(next(remaining), frame[None])
+        yield lambda frame: write_image(next(remaining), frame[None], origin=origin)
     else:
-        format_for(path, len(part), has_alpha)
+        durations = list(islice(cycle(footage.durations), part.start, part.stop))
+        format_for(path, len(part), has_alpha, durations)
         if len(part) * size[0] * size[1] > MAX_CLIP_PIXELS:
             raise ValueError(f"{path} would have over {MAX_CLIP_PIXELS // 10**6} megapixels. Name a video or a folder.")
         frames: list[Tensor] = []
         yield lambda frame: frames.append(frame.cpu())
-        write_image(path, torch.stack(frames), list(islice(cycle(footage.durations), part.start, part.stop)))
+        write_image(path, torch.stack(frames), durations, origin)
 
 
 def render(options: Namespace, job: Callable[[Any], Any]) -> None:
@@ -137,7 +152,12 @@ def render(options: Namespace, job: Callable[[Any], Any]) -> None:
                 write(frame)
                 done += 1
 
-        job(core.Film(first.movedim(3, 1), length=footage.length, read=footage.read, write=take, part=part))
+        is_hdr = footage.origin.bits == FLOAT_BITS
+        job(
+            core.Film(
+                first.movedim(3, 1), is_hdr=is_hdr, length=footage.length, read=footage.read, write=take, part=part
+            )
+        )
 
 
 def add_source_stats(parser: ArgumentParser) -> None:

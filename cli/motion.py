@@ -15,7 +15,7 @@ def propagate(options: Namespace) -> None:
         if not number.isdecimal() or int(number) in keys:
             raise ValueError(f"--key takes a frame's number, once each, and then its picture, but got {number}.")
         keys[int(number)] = file.image()
-    render(options, lambda frames: core.propagate(frames, keys, device=options.device))
+    render(options, lambda frames: core.propagate(frames, keys))
 
 
 def add_commands(commands: Any) -> None:

@@ -6,8 +6,19 @@ from typing import Any
 
 from .. import core
 from ..core.choices import KEEP_TONES, METHODS, ORDERS, VARIATION, WRAPS
-from ..core.image_files import format_for, read_mask, write_image
-from .arguments import Input, add_codec, add_command, add_metric, add_weights, codec_from, mask_from, picked
+from ..core.image_files import read_mask
+from ..core.image_writing import format_for, write_image
+from .arguments import (
+    Input,
+    add_codec,
+    add_color_map,
+    add_command,
+    add_metric,
+    add_weights,
+    codec_from,
+    mask_from,
+    picked,
+)
 from .clips import add_content, add_source_stats, render
 
 
@@ -32,9 +43,9 @@ def stylize(options: Namespace) -> None:
         **picked(
             options, "weights", "strength", "refine", "brush_size", "keep_colors", "photographic", "content_weight"
         ),
-        **picked(options, "seed", "variation", "motifs", "keep_tones"),
+        **picked(options, "seed", "variation", "motifs", "keep_tones", "color_map"),
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
-        **picked(options, "source_stats", "target_index", "wrap", "device"),
+        **picked(options, "source_stats", "target_index", "wrap"),
     )
     render(options, job)
 
@@ -42,7 +53,7 @@ def stylize(options: Namespace) -> None:
 def measure(options: Namespace) -> None:
     """save the style of a mood board, to use in place of its pictures"""
     codec, references = codec_from(options), [style.reference() for style in options.styles]
-    style = core.mix_references(references, options.weights, options.metric, codec, device=options.device)
+    style = core.mix_references(references, options.weights, options.metric, codec)
     core.save_style(style, options.output)
 
 
@@ -50,7 +61,7 @@ def palette(options: Namespace) -> None:
     """draw a labelled line, triangle or square of mixes between 2, 3 or 4 styles"""
     format_for(options.output)
     corners = [corner.reference() for corner in options.styles]
-    settings = picked(options, "steps", "strength", "metric", "device")
+    settings = picked(options, "steps", "strength", "metric")
     write_image(
         options.output,
         core.style_palette(options.content.image(), corners, codec=codec_from(options), **settings).sheet,
@@ -78,6 +89,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--keep-colors", action="store_true", help="take only the strokes from the style")
     parser.add_argument("--color-style", type=Input, metavar="STYLE", help="take the colours from this one")
     parser.add_argument("--photographic", action="store_true", help="change colour and tone without painting")
+    add_color_map(parser)
     parser.add_argument("--mask", type=Input, help="white where the content is painted")
     parser.add_argument("--style-mask", type=Input, metavar="MASK", help="white where the style is measured")
     parser.add_argument(

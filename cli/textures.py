@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,13 @@ from typing import Any
 import torch
 
 from .. import core
+from ..core import runtime
 from ..core.checks import one_of, schedule, within
 from ..core.choices import EDGE_WIDTH, MAP_KINDS, MIX_PATHS, PATHS, RULES, SOFTNESS, WRAPS
-from ..core.image_files import format_for, read_clip, read_mask, write_image
+from ..core.files.origin import Origin
+from ..core.files.writing import written
+from ..core.image_files import read_clip, read_mask
+from ..core.image_writing import check_range, format_for, image_bytes, write_image
 from .arguments import Input, add_codec, add_command, add_weights, check_output, codec_from, mask_from, picked
 
 FPS = 12
@@ -20,50 +25,71 @@ FPS = 12
 
 @dataclass(frozen=True)
 class Map:
+    """The colours or another map of each texture, and the file that their result goes to."""
+
     kind: str
     images: list[torch.Tensor]
+    origin: Origin
     output: Path
+
+    @classmethod
+    def read(cls, kind: str, files: list[Input], output: Path) -> "Map":
+        """The result has the first file's credits, and the depth of the deepest."""
+        clips = [read_clip(file.path, is_data=kind != "color") for file in files]
+        for clip in clips if kind == "data" else ():
+            check_range(output, clip.frames)
+        origin = replace(clips[0].origin, bits=max(clip.origin.bits for clip in clips))
+        return cls(kind, [clip.frames for clip in clips], origin, output)
 
 
 def _matching_options(options: Namespace) -> dict[str, Any]:
-    return picked(options, "rule", "softness", "seed", "wrap", "level", "device") | {"codec": codec_from(options)}
+    return picked(options, "rule", "softness", "seed", "wrap", "level") | {"codec": codec_from(options)}
 
 
 def _size(options: Namespace) -> tuple[int, int]:
     return options.height, options.width
 
 
-def _maps(options: Namespace, count: int) -> list[Map]:
-    """Each --map, read and checked before any work is done."""
-    maps = []
+def _maps(options: Namespace, textures: list[Input]) -> list[Map]:
+    """The colours and each --map, read and checked before any work is done."""
+    maps = [Map.read("color", textures, options.output)]
     for kind, *files in options.map:
         one_of(MAP_KINDS, kind, "kind of map")
-        if len(files) != count + 1:
-            raise ValueError(f"--map takes a kind, a file for each of the {count} textures, and the file to write.")
-        maps.append(Map(str(kind), [read_clip(file.path, is_data=True).frames for file in files[:-1]], Path(files[-1])))
-    outputs = [options.output, *(x.output for x in maps)]
-    if len({path.resolve() for path in outputs}) < len(outputs):
+        if len(files) != len(textures) + 1:
+            raise ValueError(
+                f"--map takes a kind, a file for each of the {len(textures)} textures, and the file to write."
+            )
+        maps.append(Map.read(str(kind), files[:-1], Path(files[-1])))
+    if len({x.output.resolve() for x in maps}) < len(maps):
         raise ValueError("Two results would be written to the same file. Give each its own name.")
     options.map = [files[1:-1] for files in options.map]
-    for output in outputs:
-        format_for(output)
-        check_output(output, options)
+    for x in maps:
+        format_for(x.output, 2 if _is_animation(options, x.output) else 1, durations=[1000 / options.fps])
+        check_output(x.output, options)
     return maps
+
+
+def _is_animation(options: Namespace, output: Path) -> bool:
+    """If not, several frames are set side by side."""
+    return not options.strip and format_for(output) in ("GIF", "WEBP", "AVIF")
+
+
+def _matched(maps: list[Map], **settings: Any) -> core.Matching:
+    with runtime.share(0, 0.5):
+        return core.match_textons(maps[0].images, **settings)
 
 
 def _write(
     options: Namespace, matching: core.Matching, maps: list[Map], render: Callable[..., Any], **first: Any
 ) -> None:
-    """The colours, which alone take the keywords in `first`, and each map. Nothing is written until all are made."""
-    results = {options.output: render(matching, device=options.device, **first)}
-    for x in maps:
-        results[x.output] = render(
-            core.carry_map(matching, x.images, x.kind, device=options.device), device=options.device
-        )
-    for output, frames in results.items():
-        is_strip = options.strip or format_for(output) not in ("GIF", "WEBP")
-        frames = torch.cat(list(frames), 1)[None] if is_strip else frames
-        write_image(output, frames, [1000 / options.fps], is_data=output != options.output)
+    """The colours alone take the keywords in `first`. No file gets its name until all are written."""
+    with ExitStack() as files, runtime.share(0.5, 1):
+        for index, x in enumerate(maps):
+            with runtime.part(index, len(maps)):
+                frames = render(core.carry_map(matching, x.images, x.kind)) if index else render(matching, **first)
+            frames = frames if _is_animation(options, x.output) else torch.cat(list(frames), 1)[None]
+            data = image_bytes(x.output, frames, [1000 / options.fps], x.origin, is_data=index > 0)
+            files.enter_context(written(x.output, replace=True)).write_bytes(data)
 
 
 def interpolate(options: Namespace) -> None:
@@ -74,9 +100,9 @@ def interpolate(options: Namespace) -> None:
     t = schedule(torch.linspace(0, 1, options.frames) if options.frames else options.t, "t")
     t = read_mask(options.mask.path) if options.mask else t
     heights = options.height_map and read_clip(options.height_map.path, is_data=True).frames
-    maps, a, b = _maps(options, 2), options.a.image(), options.b.image()
-    settings = core.pair_settings(a, t, options.path, _size(options), heights)
-    matching = core.match_textons([a, b], **settings, **_matching_options(options))
+    maps = _maps(options, [options.a, options.b])
+    settings = core.pair_settings(maps[0].images[0], t, options.path, _size(options), heights)
+    matching = _matched(maps, **settings, **_matching_options(options))
     render = partial(core.blend, t=t, edge_width=options.edge_width, height_map=heights)
     _write(options, matching, maps, render, refine=options.refine)
     for report in matching.reports[:1]:
@@ -85,14 +111,14 @@ def interpolate(options: Namespace) -> None:
 
 def mix(options: Namespace) -> None:
     """mix any number of textures into one material, or draw their palette"""
-    maps, settings = _maps(options, len(options.textures)), _matching_options(options) | {"path": options.path}
-    textures = [texture.image() for texture in options.textures]
+    maps, settings = _maps(options, options.textures), _matching_options(options) | {"path": options.path}
+    textures = maps[0].images
     if len(textures) < 2:
         raise ValueError("There is one texture. Give at least two to mix.")
     if options.steps is None:
         weights = options.weights or [1] * len(textures)
-        _write(options, core.match_textons(textures, weights=weights, **settings), maps, core.blend_many)
-    elif options.weights or maps:
+        _write(options, _matched(maps, weights=weights, **settings), maps, core.blend_many)
+    elif options.weights or options.map:
         raise ValueError("A palette shows the colours at all weights. Give --steps without --weights and --map.")
     else:
         write_image(options.output, core.texture_palette(textures, options.steps, **settings).sheet)
@@ -100,11 +126,11 @@ def mix(options: Namespace) -> None:
 
 def synthesize(options: Namespace) -> None:
     """grow a texture or a mix to any size, make a photograph tileable, or fill a hole"""
-    maps, textures = _maps(options, len(options.textures)), [texture.image() for texture in options.textures]
-    settings: dict[str, Any] = picked(options, "seed", "wrap", "device") | {
-        "weights": options.weights or [1] * len(textures)
+    maps = _maps(options, options.textures)
+    settings: dict[str, Any] = picked(options, "seed", "wrap") | {
+        "weights": options.weights or [1] * len(options.textures)
     }
-    matching = core.match_textons(textures, size=_size(options), mask=mask_from(options.mask), **settings)
+    matching = _matched(maps, size=_size(options), mask=mask_from(options.mask), **settings)
     _write(options, matching, maps, core.blend_many)
 
 
@@ -139,7 +165,7 @@ def _add_matching(parser: ArgumentParser) -> None:
 
 def add_commands(commands: Any) -> None:
     parser = add_command(
-        commands, "interpolate", interpolate, "several frames make an animation in .gif or .webp, else a strip"
+        commands, "interpolate", interpolate, "several frames make an animation in .gif, .webp or .avif, else a strip"
     )
     parser.add_argument("a", type=Input)
     parser.add_argument("b", type=Input)

@@ -10,7 +10,7 @@ from .motion import propagate
 from .styles.palette import style_palette
 from .styles.references import mix_references
 from .styles.steps import add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
-from .styles.style_file import load_style, save_style
+from .styles.style_file import load_style, save_style, style_bytes
 from .styles.stylize import Region, stylize
 from .textures.blending import blend, blend_many
 from .textures.jobs import interpolate, mix_textures, pair_settings, synthesize, texture_palette
@@ -60,6 +60,7 @@ __all__ = [
     "save_style",
     "sparse_code",
     "step_down",
+    "style_bytes",
     "style_palette",
     "stylize",
     "synthesize",

@@ -1,7 +1,8 @@
 """The names and limits that options take, for interfaces to offer."""
 
 from .codecs import DEEPEST_LEVEL, DEFAULT_LEVEL
-from .engine import KEEP_TONES, LARGEST_SEED, MOST_STEPS, VARIATION
+from .color.grade import LUT_SIZES
+from .engine import COLOR_MAPS, KEEP_TONES, LARGEST_SEED, MOST_STEPS, VARIATION
 from .media import WRAPS
 from .motion import SOURCE_STATS
 from .styles.options import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
@@ -13,12 +14,14 @@ from .textures.transitions import EDGE_WIDTH
 from .transport import METHODS, METRICS, RULES
 
 __all__ = [
+    "COLOR_MAPS",
     "DEEPEST_LEVEL",
     "DEFAULT_LEVEL",
     "EDGE_WIDTH",
     "KEEP_TONES",
     "LARGEST_BRUSH",
     "LARGEST_SEED",
+    "LUT_SIZES",
     "MAP_KINDS",
     "METHODS",
     "METRICS",

@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .files.deep import ACCURATE
+from .files.origin import Origin
 from .media import check_size
 
 # These say how many frames they hold, so one that is cut short can be told.
@@ -35,7 +37,8 @@ VIDEO_SUFFIXES = (
 # A whole span between key frames, which is read more than once and in any order.
 KEPT_FRAMES = 20
 RGB, BT709, LIMITED = 0, 1, 1
-ACCURATE = 0x2 | 0x2000 | 0x4000 | 0x40000  # Bilinear, with full chroma and exact rounding.
+# What a video calls the credits that are taken over.
+CREDIT_KEYS = {"Copyright": "copyright", "Author": "artist", "Description": "description"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Video:
             check_size(stream.height, stream.width, str(path))
             self.rate, self.time_base = stream.guessed_rate or stream.average_rate, stream.time_base
             self.aspect, promised = stream.sample_aspect_ratio, stream.frames
-            packets = 0
+            self.metadata, packets = {key.lower(): text for key, text in container.metadata.items()}, 0
             for packet in container.demux(stream):
                 packets += packet.size > 0
                 for frame in packet.decode():
@@ -96,6 +99,11 @@ class Video:
     @property
     def is_deep(self) -> bool:
         return self.first.format.components[0].bits > 8
+
+    @property
+    def origin(self) -> Origin:
+        credits = {name: self.metadata[key] for name, key in CREDIT_KEYS.items() if key in self.metadata}
+        return Origin(16 if self.is_deep else 8, credits)
 
     @property
     def tags(self) -> Tags:

@@ -11,8 +11,10 @@ import av
 import numpy as np
 from torch import Tensor
 
+from .files.deep import ACCURATE
+from .files.origin import Origin
 from .files.writing import written
-from .video_files import ACCURATE, Tags, Video, named, opened
+from .video_files import CREDIT_KEYS, Tags, Video, named, opened
 
 H264, VP9 = ("libx264", {"crf": "16"}), ("libvpx-vp9", {"crf": "18", "b": "0", "cpu-used": "4", "row-mt": "1"})
 # The codec that each kind of file gets, and the one for sound that cannot be copied into it.
@@ -63,14 +65,14 @@ class Sound:
         )
 
 
-def _add_pictures(output: Any, suffix: str, size: tuple[int, int], rate: Fraction, source: Video | None) -> Any:
+def _add_pictures(
+    output: Any, suffix: str, size: tuple[int, int], rate: Fraction, source: Video | None, bits: int
+) -> Any:
     (codec, options), _ = WRITTEN[suffix]
     stream = output.add_stream(codec, rate, options)
     stream.height, stream.width = size
     # Halved colour needs even sides.
-    stream.pix_fmt = ("yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p") + (
-        "10le" if source and source.is_deep else ""
-    )
+    stream.pix_fmt = ("yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p") + ("10le" if bits > 8 else "")
     stream.time_base = stream.codec_context.time_base = source.time_base if source else Fraction(1, 90000)
     for name, value in vars(source.tags if source else Tags()).items():
         setattr(stream.codec_context, name, value)
@@ -81,7 +83,7 @@ def _add_pictures(output: Any, suffix: str, size: tuple[int, int], rate: Fractio
 
 @contextmanager
 def video_writer(
-    path: Path, size: tuple[int, int], starts: list[Fraction], source: Video | None, is_whole: bool
+    path: Path, size: tuple[int, int], starts: list[Fraction], source: Video | None, origin: Origin, is_whole: bool
 ) -> Iterator[Callable[[Tensor], None]]:
     """Takes frames (H, W, 3). `starts` has each one's time in seconds, and last the end's.
 
@@ -91,7 +93,8 @@ def video_writer(
     rate = source.rate if source else ((len(starts) - 1) / (starts[-1] - starts[0])).limit_denominator(1001)
     with written(path, replace=True) as scratch, named(path, "cannot be written"), ExitStack() as files:
         output = files.enter_context(opened(scratch, "w"))
-        stream, sound = _add_pictures(output, suffix, size, rate, source), None
+        output.metadata.update({CREDIT_KEYS[name]: text for name, text in origin.credits.items()})
+        stream, sound = _add_pictures(output, suffix, size, rate, source, origin.bits), None
         if source:
             sound = Sound(
                 files.enter_context(opened(source.path)), output, suffix, starts[0], None if is_whole else starts[-1]

@@ -1,5 +1,7 @@
 """Colour grades, and the repair of colour drift."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,9 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from .. import core
-from ..core import runtime
-from ..core.files.writing import unused_path
+from ..core.choices import COLOR_MAPS, LUT_SIZES
 from . import sockets as s
-from .host import absent, on_host, saved
+from .host import on_host, saved
 
 
 class ColorGrade(io.ComfyNode):
@@ -28,14 +29,19 @@ class ColorGrade(io.ComfyNode):
                 io.Image.Input("content", tooltip="The image or frames to grade."),
                 s.growing("references", reference, 1),
                 s.strength(),
-                s.choice(
-                    "space", core.COLOR_SPACES, "rgb is faster and exact as a LUT. lab treats hue and lightness apart."
-                ),
+                s.choice("space", core.COLOR_SPACES, "Where colours are matched. lab treats hue and lightness apart."),
                 *s.source_stats(),
                 *s.weight_inputs("reference"),
                 s.content_mask(),
                 s.style_mask(),
                 s.fit_mask(),
+                s.choice(
+                    "color_map",
+                    COLOR_MAPS,
+                    "smooth follows the mix of colours and never clips. affine matches only their mean and spread.",
+                    optional=True,
+                    advanced=True,
+                ),
             ],
             outputs=[
                 io.Image.Output("image", tooltip="The graded content."),
@@ -56,15 +62,11 @@ class ColorGrade(io.ComfyNode):
         pictures, weights = list(numbered.values()), s.weights_for(numbered, settings)
         settings |= {"weights": weights, "source_stats": s.chosen_stats(source_stats)}
 
-        def job() -> tuple[Tensor, object]:
-            graded = core.stylize(content, pictures, codec=core.COLOR_SPACES[space], **settings)
-            try:
-                with runtime.share(1, 1):
-                    return graded, core.fit_grade(content, pictures, space=space, **settings)
-            except core.NoSingleGrade as reason:
-                return graded, absent(str(reason))
-
-        return io.NodeOutput(*on_host(job, needs_room=False))
+        graded = on_host(
+            lambda: core.stylize(content, pictures, codec=core.COLOR_SPACES[space], **settings), needs_room=False
+        )
+        # The one grade for all shots is fitted only if a Save LUT asks for it.
+        return io.NodeOutput(graded, partial(core.fit_grade, content, pictures, space=space, **settings))
 
 
 class SaveLUT(io.ComfyNode):
@@ -79,16 +81,21 @@ class SaveLUT(io.ComfyNode):
             inputs=[
                 s.Grade.Input("grade", tooltip="From Color Grade."),
                 io.String.Input("name", default="grade", tooltip="The file's name. If it is taken, a number is added."),
+                s.choice(
+                    "size",
+                    map(str, LUT_SIZES),
+                    "Points along a side. 33 and 65 hold the grade exactly; 17 is for small cameras.",
+                    optional=True,
+                ),
             ],
             outputs=[io.String.Output("file", tooltip="The name of the file that was written.")],
             is_output_node=True,
         )
 
     @classmethod
-    def execute(cls, grade: core.Grade, name: str) -> io.NodeOutput:
-        path = unused_path(Path(folder_paths.get_output_directory()), name, ".cube")
-        grade.save_cube(path)
-        return saved(path)
+    def execute(cls, grade: Callable[[], core.Grade], name: str, size: str = str(LUT_SIZES[0])) -> io.NodeOutput:
+        data = on_host(lambda: grade().cube(int(size)), needs_room=False)
+        return saved(Path(folder_paths.get_output_directory()), name, ".cube", data)
 
 
 class DriftRepair(io.ComfyNode):
@@ -104,7 +111,9 @@ class DriftRepair(io.ComfyNode):
             inputs=[
                 io.MatchType.Input("drifted", kind, tooltip="The inpainted picture or the new clip."),
                 io.MatchType.Input(
-                    "original", kind, tooltip="The picture before inpainting, or the clip before this one."
+                    "original",
+                    kind,
+                    tooltip="The picture before inpainting, the clip before this one, or its first and last frame.",
                 ),
                 io.Int.Input(
                     "overlap",
@@ -114,7 +123,9 @@ class DriftRepair(io.ComfyNode):
                     tooltip="How many frames (or latent frames) at the new clip's start repeat the old one's end.",
                 ),
                 s.strength(),
-                s.mask("inpaint_mask", "The part that was repainted. The fit uses the rest."),
+                s.mask(
+                    "inpaint_mask", "The part that was repainted, or the frames that are new. The fit uses the rest."
+                ),
             ],
             outputs=[io.MatchType.Output(kind, "result", "result", tooltip="All of drifted, corrected.")],
         )

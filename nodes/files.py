@@ -8,7 +8,6 @@ from comfy_api.latest import io
 from .. import core
 from ..core.checks import choose
 from ..core.choices import STYLE_SUFFIX
-from ..core.files.writing import unused_path
 from ..core.image_files import read_image
 from ..samples import SAMPLE_STYLES, SAMPLES
 from . import sockets as s
@@ -73,9 +72,7 @@ class SaveStyle(io.ComfyNode):
 
     @classmethod
     def execute(cls, style: core.Style, name: str) -> io.NodeOutput:
-        path = unused_path(_roots(STYLE_FOLDER)[0], name, STYLE_SUFFIX)
-        core.save_style(style, path)
-        return saved(path)
+        return saved(_roots(STYLE_FOLDER)[0], name, STYLE_SUFFIX, core.style_bytes(style))
 
 
 class LoadStyle(io.ComfyNode):

@@ -14,6 +14,7 @@ from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ..core import Source, placed, runtime
+from ..core.files.writing import path_for, write_bytes
 from ..core.image_files import to_pil
 
 T = TypeVar("T")
@@ -62,5 +63,9 @@ def image_or_latent(result: Source) -> tuple[object, object]:
     return absent("This came from a latent, so there is no image. Use the latent output."), result
 
 
-def saved(path: Path) -> io.NodeOutput:
+def saved(folder: Path, name: str, suffix: str, data: bytes) -> io.NodeOutput:
+    """Writes the data, unless a file of that name or of a numbered one already holds it."""
+    path = path_for(folder, name, suffix, data)
+    if not path.exists():
+        write_bytes(path, data)
     return io.NodeOutput(path.name, ui={"text": [path.name]})

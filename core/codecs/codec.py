@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from ..checks import within
+from ..checks import whole
 from ..media import Size, Wrap
 from ..transport import RIDGE
 
@@ -35,6 +35,10 @@ class Codec(ABC):
     exact_levels = 0
     """Decoding loses nothing from the levels up to this one."""
 
+    @property
+    def starts_with_colors(self) -> bool:
+        return self.exact_levels >= 1 and not self.reads_latents
+
     @abstractmethod
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         """Make `level` from the level below it."""
@@ -62,7 +66,7 @@ class Codec(ABC):
     def top(self, level: int | None, name: str = "level") -> int:
         """The level to start from: the usual one if none is named, and the deepest if `level` is beyond it."""
         level = DEFAULT_LEVEL if level is None else level
-        within(level, name, 1, DEEPEST_LEVEL)
+        whole(level, name, 1, DEEPEST_LEVEL)
         return min(level, self.depth)
 
 

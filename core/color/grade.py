@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import Weights, batch_size, choose, schedule, within
+from ..checks import Weights, batch_size, choose, schedule, whole
 from ..codecs import COLOR_SPACES, codec_for
 from ..engine import Style, mix
-from ..files.writing import written
+from ..files.writing import write_bytes
 from ..media import Picture, Subject, without_bars
 from ..motion import Sharing
 from ..runtime import Device, Progress
@@ -19,8 +18,10 @@ from ..styles.composition import compose
 from ..styles.layers import Fit, Layer, fit, render
 from ..styles.options import PaintOptions
 from ..styles.references import References, measured
+from ..transport import TABLE_SIZE, lattice
 
-LUT_SIZE = 65
+# The first is the grade's own table. The second holds it exactly too, and the third is for small cameras.
+LUT_SIZES = (TABLE_SIZE, 2 * TABLE_SIZE - 1, TABLE_SIZE // 2 + 1)
 
 
 class NoSingleGrade(ValueError):
@@ -51,15 +52,16 @@ class Grade:
         )
         return frames.permute(0, 2, 3, 1).contiguous()
 
-    def save_cube(self, path: Path | str, size: int = LUT_SIZE) -> None:
-        """Values may lie outside [0, 1]: a reader that clips after interpolating is then right at the gamut's edge."""
-        within(size, "The LUT's size", 2, 129)
-        steps = torch.linspace(0, 1, size)
-        red_fastest = torch.cartesian_prod(steps, steps, steps).flip(1)
-        graded = render(self._layer(red_fastest[None, None]), self.options)[0, :, 0].T
+    def cube(self, size: int = TABLE_SIZE) -> bytes:
+        """The contents of a `.cube` file, with `size` points along each side."""
+        whole(size, "The LUT's size", 2, 129)
+        graded = render(self._layer(lattice(size)[None, None]), self.options)[0, :, 0].T
         rows = "".join(f"{red:.5f} {green:.5f} {blue:.5f}\n" for red, green, blue in graded.tolist())
-        with written(Path(path)) as scratch:
-            scratch.write_text(f"LUT_3D_SIZE {size}\n{rows}", "ascii")
+        return f"LUT_3D_SIZE {size}\n{rows}".encode()
+
+    def save_cube(self, path: Path | str, size: int = TABLE_SIZE) -> None:
+        """An existing file is never replaced."""
+        write_bytes(Path(path), self.cube(size))
 
 
 def fit_grade(
@@ -69,6 +71,7 @@ def fit_grade(
     weights: Weights | None = None,
     strength: float = 1.0,
     space: str = "rgb",
+    color_map: str = "smooth",
     mask: Tensor | None = None,
     fit_mask: Tensor | None = None,
     style_mask: Tensor | None = None,
@@ -82,10 +85,10 @@ def fit_grade(
     It is one map for the whole clip, whatever its shots.
     """
     picture, strengths = without_bars(Picture.of(content, "content")), schedule(strength, "strength")
-    options = PaintOptions(codec_for(picture, choose(COLOR_SPACES, space, "space"), "content"))
-    subject = Subject(picture, fit_mask=picture.checked_mask(mask if fit_mask is None else fit_mask, "The mask"))
-    frame_count = batch_size({"content": picture, "the mask": subject.fit_mask})
-    if subject.fit_mask is not None and not subject.fit_mask.any():
+    options = PaintOptions(codec_for(picture, choose(COLOR_SPACES, space, "space"), "content"), color_map=color_map)
+    subject = Subject(picture, picture.checked_mask(mask, "mask"), picture.checked_mask(fit_mask, "fit_mask"))
+    frame_count = batch_size({"content": picture, "the mask": subject.measured_mask})
+    if subject.measured_mask is not None and not subject.measured_mask.any():
         raise NoSingleGrade("The mask is empty, so there is nothing to fit a LUT on. Paint it or disconnect it.")
 
     def job() -> Grade:

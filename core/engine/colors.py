@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import torch
 from torch import Tensor
 
-from ..media import Subject, Wrap, cells_of, expanded, map_of, pooled, resize_mask, size_of
+from ..media import Subject, Wrap, cells_of, drawn, expanded, map_of, pooled, size_of
 from ..transport import SlicedMap, fit_sliced, shape_of
 from .features import Features
 from .moves import Move
@@ -15,13 +14,7 @@ COLORS = 2000
 
 def _sample(pixels: Tensor, wrap: Wrap, subject: Subject) -> Tensor:
     """Broad colours (groups, N, 3) on the CPU, drawn evenly in proportion to the subject's weights."""
-    broad = pooled(pixels, wrap)[..., 1:-1, 1:-1]
-    weights = torch.ones_like(broad[:, :1]) if subject.weights is None else resize_mask(subject.weights, size_of(broad))
-    colors, mass = (cells_of(x, subject.groups).cpu() for x in torch.broadcast_tensors(broad, weights))
-    mass = mass[..., 0].cumsum(1)
-    # Steps of the golden ratio fall into step with no pattern of the picture.
-    drawn = torch.searchsorted(mass, (torch.arange(1, COLORS + 1) * 0.618034).frac() * mass[:, -1:])
-    return colors.take_along_dim(drawn.clamp_max(mass.shape[1] - 1)[..., None], 1)
+    return drawn(pooled(pixels, wrap)[..., 1:-1, 1:-1], subject.weights, subject.groups, COLORS)
 
 
 def color_shape(features: Features, subject: Subject) -> Tensor:

@@ -70,7 +70,7 @@ class Features:
     @classmethod
     def of(cls, picture: Picture, canvas: Canvas, pixels: Tensor | None = None, level: int | None = None) -> "Features":
         """Encode the picture, or `pixels` in its place, up to the canvas's level or a lower one."""
-        pixels = canvas.pixels(picture.pixels() if pixels is None else pixels)
+        pixels = canvas.pixels(picture.in_range() if pixels is None else pixels)
         return cls(canvas, picture, (), pixels, ()).encoded(pixels, level)
 
     def encoded(self, pixels: Tensor, level: int | None = None) -> "Features":

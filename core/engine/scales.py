@@ -81,7 +81,7 @@ def enlarged(
     assert isinstance(codec, BrushCodec) and brush
     canvases = _canvases(painted, codec)
     fit = fit or _fit(painted, subject, style, canvases)
-    whole, canvas_pixels, pixels = painted.picture.pixels(), painted.originals[0], painted.map.clamp(0, 1)
+    whole, canvas_pixels, pixels = painted.picture.in_range(), painted.originals[0], painted.map.clamp(0, 1)
     kept, gain, roughness = (per_item(x, pixels) for x in (keep, (1 - keep) * fit.content_gain, (1 - keep) * fit.grain))
 
     def lent(content: Tensor) -> Tensor:

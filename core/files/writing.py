@@ -1,7 +1,7 @@
 """Writes files whole or not at all."""
 
 import re
-import tempfile
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -10,10 +10,10 @@ from pathlib import Path
 
 @contextmanager
 def written(path: Path, replace: bool = False) -> Iterator[Path]:
-    """A scratch file that becomes `path` if the block succeeds."""
+    """A scratch file beside `path`, which takes its name if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
-        scratch = Path(folder, path.name)
+    scratch = path.with_name(f".writing-{secrets.token_hex(6)}{path.suffix}")
+    try:
         yield scratch
         if not replace:
             try:
@@ -21,12 +21,23 @@ def written(path: Path, replace: bool = False) -> Iterator[Path]:
             except FileExistsError:
                 raise FileExistsError(f"{path} already exists. Choose another name, or delete it first.") from None
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
-def unused_path(folder: Path, name: str, suffix: str) -> Path:
-    """A path directly in `folder` for a name that a user typed, numbered if the name is taken."""
+def write_bytes(path: Path, data: bytes, replace: bool = False) -> None:
+    with written(path, replace) as scratch:
+        scratch.write_bytes(data)
+
+
+def path_for(folder: Path, name: str, suffix: str, data: bytes) -> Path:
+    """A path directly in `folder` for a name that a user typed, numbered if the name is taken by other data."""
     stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", name.removesuffix(suffix)).strip(" .")[:60] or "untitled"
     if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", stem, re.IGNORECASE):
         stem = f"_{stem}"  # Windows keeps these names for devices.
     paths = (folder / (f"{stem}_{number}{suffix}" if number > 1 else stem + suffix) for number in count(1))
-    return next(path for path in paths if not path.exists())
+    return next(path for path in paths if not path.exists() or (path.is_file() and path.read_bytes() == data))

@@ -6,7 +6,7 @@ from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, m
 from .lattices import Lattice, find_lattice
 from .lighting import Lighting, fit_lighting
 from .margins import without_margins
-from .picture import MAX_PIXELS, Emit, Picture, Source, SourceT, check_size
+from .picture import MAX_PIXELS, OVERSHOOT, Emit, Picture, Source, SourceT, check_size
 from .resampling import (
     blurred,
     carried_over,
@@ -20,4 +20,4 @@ from .resampling import (
     whole_cells,
 )
 from .sheets import Palette, contact_sheet, to_pil, weight_grid
-from .subject import Subject
+from .subject import Subject, drawn

@@ -34,7 +34,8 @@ class Film(Picture):
         return self.length
 
     def __getitem__(self, items: slice | list[int]) -> Picture:
-        return Picture(self.read(list(range(self.length)[items]) if isinstance(items, slice) else items).movedim(3, 1))
+        numbers = list(range(self.length)[items]) if isinstance(items, slice) else items
+        return Picture(self.read(numbers).movedim(3, 1), is_hdr=self.is_hdr)
 
     def wanted(self, count: int) -> range:
         return self.part
@@ -60,7 +61,7 @@ class Letterboxed(Picture):
         return len(self.outer)
 
     def __getitem__(self, items: slice | list[int]) -> Picture:
-        return Picture(self.outer[items].frames[..., self.rows, self.columns])
+        return Picture(self.outer[items].frames[..., self.rows, self.columns], is_hdr=self.is_hdr)
 
     def checked_mask(self, mask: Tensor | None, name: str) -> Tensor | None:
         mask = self.outer.checked_mask(mask, name)
@@ -94,7 +95,7 @@ def _between_bars(lines: Tensor) -> slice:
 
 def without_bars(picture: Picture) -> Picture:
     """The picture, or its inside if all frames have the same black bars."""
-    if picture.latent is not None or not picture.may_have_bars:
+    if picture.latent is not None:
         return picture
     (height, width), count = picture.size, min(len(picture), LOOKED_AT)
     colors = (
@@ -108,4 +109,6 @@ def without_bars(picture: Picture) -> Picture:
     columns = _between_bars(colors[:, :3, rows][:, :, :: 1 + height // POINTS].amax(1).mT)
     if rows == columns == slice(None):
         return picture
-    return Letterboxed(picture.frames[..., rows, columns], outer=picture, rows=rows, columns=columns)
+    return Letterboxed(
+        picture.frames[..., rows, columns], is_hdr=picture.is_hdr, outer=picture, rows=rows, columns=columns
+    )

@@ -1,5 +1,6 @@
 """Images and latents as they arrive from users, checked once and handed back in the form they came in."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -20,6 +21,10 @@ Emit = Callable[[int, Tensor], None]
 """Takes finished frames (B, C, H, W) with the number of the first."""
 
 MAX_PIXELS = 2**27
+# Resampling overshoots white by less than this.
+OVERSHOOT = 1.25
+
+logger = logging.getLogger(__name__)
 
 
 def check_size(height: int, width: int, name: str) -> None:
@@ -45,8 +50,8 @@ class Picture:
     latent: Latent | None = None
     clips: int | None = None
     """For a video latent, how many clips its frames belong to."""
-    may_have_bars: bool = True
-    """If not, black at its edges is part of the picture."""
+    is_hdr: bool = False
+    """Whether it has light above white, which grades and repairs keep."""
 
     @classmethod
     def of(cls, source: "Source | Picture", name: str) -> "Picture":
@@ -61,14 +66,14 @@ class Picture:
             raise ValueError(f"{name} must be a tensor (batch, height, width, 1, 3 or 4 channels), but {came}.")
         check_size(image.shape[1], image.shape[2], name)
         low, high = _finite_range(image, name)
-        # Resampling and additive compositing overshoot; 8-bit values are another matter.
-        if not image.is_floating_point() or high > 8 or low < -8:
+        # An HDR picture has very bright parts, but is not that bright all over.
+        if not image.is_floating_point() or (high > 8 and image.float().mean() > 4) or low < -8:
             raise ValueError(
                 f"{name} must hold floats from 0 to 1, but holds {image.dtype} from {low:g} to {high:g}. "
                 "Divide 8-bit values by 255."
             )
         frames = image.detach().permute(0, 3, 1, 2)
-        return cls(frames.expand(-1, 3, -1, -1) if image.shape[3] == 1 else frames)
+        return cls(frames.expand(-1, 3, -1, -1) if image.shape[3] == 1 else frames, is_hdr=high > OVERSHOOT)
 
     @classmethod
     def _of_latent(cls, latent: Latent, name: str) -> "Picture":
@@ -108,16 +113,26 @@ class Picture:
         x = self.colors.to(runtime.current().storage, torch.float32).contiguous(memory_format=torch.channels_last)
         return x if (alpha := self.alpha) is None else filled(x, alpha)
 
+    def in_range(self) -> Tensor:
+        """The pixels without their light above white, which no network was trained on."""
+        return self.pixels().clamp(0, 1) if self.is_hdr else self.pixels()
+
+    def tell_of_clipping(self, name: str) -> None:
+        if self.is_hdr:
+            logger.warning(
+                "%s has light above white, which painting clips. Tone-map it first to keep its detail.", name
+            )
+
     def resized(self, size: Size, wrap: Wrap) -> "Picture":
         if size == self.size:
             return self
         alpha = self.alpha
         frames = resized(self.pixels() if alpha is None else torch.cat([self.pixels(), alpha], 1), size, wrap)
-        return replace(self, frames=(frames if self.latent else frames.clamp(0, 1)).to(self.frames))
+        return replace(self, frames=(frames if self.latent or self.is_hdr else frames.clamp(0, 1)).to(self.frames))
 
-    def finished(self, made: Tensor, amount: Tensor | None = None) -> Tensor:
+    def finished(self, made: Tensor, amount: Tensor | None = None, keeps_range: bool = False) -> Tensor:
         """Frames like this picture's, from pixels that the caller gives up: in range, masked, and with alpha."""
-        if self.latent is None:
+        if self.latent is None and not (keeps_range and self.is_hdr):
             made = made.clamp_(0, 1)
         if (alpha := self.alpha) is not None:
             amount = (alpha > 0) * (1.0 if amount is None else amount.to(alpha))

@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from ..checks import within
+from ..checks import whole
 from .resampling import resized, scaled
 
 LARGEST_CELL, NARROWEST_CELL, GAP = 512, 160, 6
@@ -27,7 +27,7 @@ def weight_grid(corners: int, steps: int) -> Grid:
     """A line for two corners, a triangle for three, and a square for four (A B above C D)."""
     if corners not in (2, 3, 4):
         raise ValueError(f"A palette needs 2, 3 or 4 corners, but has {corners}.")
-    within(steps, "steps", 2, 16)
+    whole(steps, "steps", 2, 16)
     last, cells = steps - 1, []
     for row in range(1 if corners == 2 else steps):
         for column in range(row + 1 if corners == 3 else steps):

@@ -8,8 +8,11 @@ from torch import Tensor
 
 from .. import runtime
 from ..checks import pick_optional
+from .grids import cells_of, size_of
 from .picture import Picture
 from .resampling import resize_mask
+
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,16 @@ class Subject:
         if mask is None:
             return None
         return resize_mask(mask.to(runtime.current().storage, torch.float32), self.picture.size).clamp(0, 1)
+
+
+def drawn(x: Tensor, weights: Tensor | None, groups: int | None, count: int) -> Tensor:
+    """Cells (groups, count, C) of a map, on the CPU, drawn evenly in proportion to `weights` (B, 1, h, w)."""
+    # Steps of the golden ratio fall into step with no pattern of the picture.
+    shares = (torch.arange(1, count + 1, dtype=torch.float64) * GOLDEN).frac()
+    if weights is None:
+        cells = cells_of(x, groups)
+        return cells[:, (shares * cells.shape[1]).long()].cpu()
+    cells, mass = (cells_of(y, groups) for y in torch.broadcast_tensors(x, resize_mask(weights, size_of(x))))
+    mass = mass[..., 0].cumsum(1)
+    chosen = torch.searchsorted(mass, shares.to(mass) * mass[:, -1:])
+    return cells.take_along_dim(chosen.clamp_max(mass.shape[1] - 1)[..., None], 1).cpu()

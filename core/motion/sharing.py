@@ -102,6 +102,3 @@ class Run:
     sharing: Sharing
     is_steadied: bool = False
     """Whether it is a shot whose strokes are to follow the motion."""
-
-
-UNIFORM = Sharing("uniform")

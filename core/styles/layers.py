@@ -22,12 +22,14 @@ from ..engine import (
     contrast_for,
     descend,
     enlarged,
+    fit_grading,
     gaussian_of,
+    graded,
     refined,
 )
 from ..media import Picture, Subject, carried_over, per_item
 from ..motion import Sharing
-from ..transport import diagonal, trace
+from ..transport import ColorTable, diagonal, trace
 from .level import level_steps
 from .motifs import MOTIF_LEVEL, motif_steps
 from .options import GRAIN_LEVEL, PaintOptions
@@ -39,6 +41,8 @@ class Fit:
 
     passes: tuple[Plan, ...]
     enlarging: Enlarging | None = None
+    table: ColorTable | None = None
+    """A grade has only this, and it serves any strength."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,8 @@ def fit(layer: Layer, sample: Subject | None, options: PaintOptions) -> Layer:
     """The layer with the maps that paint `sample`, if there is one."""
     if sample is None:
         return layer
+    if options.grades:
+        return replace(layer, fit=Fit((), table=_table(sample, layer.style, options)))
     if options.by_scales:
         # Other frames must pass through as many scales as these will.
         sample = replace(sample, picture=sample.picture.resized(layer.subject.picture.size, options.wrap))
@@ -95,18 +101,28 @@ def fit(layer: Layer, sample: Subject | None, options: PaintOptions) -> Layer:
 
 def prepare(layer: Layer, sharing: Sharing, options: PaintOptions) -> Layer:
     """Do once what all of the layer's frames have in common."""
-    picture = layer.subject.picture
-    if layer.is_scheduled and len(picture) == 1:
+    picture, mask = layer.subject.picture, layer.subject.measured_mask
+    if options.grades and not layer.fit and len(layer.style) == 1:
+        is_still = len(picture) == 1 and (mask is None or len(mask) == 1)
+        return fit(layer, sharing.sample(layer.subject) or (layer.subject if is_still else None), options)
+    if layer.is_scheduled and len(picture) == 1 and not options.grades:
         return replace(layer, encoded=_start(picture, options.passes(picture.size)[0][0]))
     return layer if layer.is_scheduled or layer.fit else fit(layer, sharing.sample(layer.subject), options)
 
 
 def render(layer: Layer, options: PaintOptions) -> Tensor:
     """The layer's pixels (B, C, H, W), not yet masked or clipped."""
+    if options.grades:
+        table = (layer.fit and layer.fit.table) or _table(layer.subject, layer.style, options)
+        return graded(layer.subject.picture, table, layer.strength * options.strength_at(1))
     pixels, _ = _paint(layer, options)
     if layer.fit and layer.subject.picture.latent is None and options.top_level > options.bottom_level:
-        return _calmed(pixels, layer.subject.picture.pixels())
+        return _calmed(pixels, layer.subject.picture.in_range())
     return pixels
+
+
+def _table(subject: Subject, style: Style, options: PaintOptions) -> ColorTable:
+    return fit_grading(subject, style, options.codec, options.method, options.color_map)
 
 
 def _start(picture: Picture, canvas: Canvas) -> Features:
@@ -136,7 +152,7 @@ def _by_scales(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
 
 def _at_one_scale(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
     picture, passes = layer.subject.picture, options.passes(layer.subject.picture.size)
-    pixels, made, work = picture.pixels(), [], [*(1.0 for _ in passes), options.refine * 2.0]
+    pixels, made, work = picture.in_range(), [], [*(1.0 for _ in passes), options.refine * 2.0]
     for index, (canvas, bottom) in enumerate(passes):
         with runtime.weighted_part(index, work):
             plan = layer.fit.passes[index] if layer.fit else _plan(canvas, bottom, layer, options, index)
@@ -181,6 +197,6 @@ def _refined(pixels: Tensor, subject: Subject, passes: list[dict[int, list[Move]
     targets = {level: move.target for level, move in moves.items() if move.target}
     kept = torch.stack(torch.broadcast_tensors(*(move.keep for move in moves.values()))).amin(0)
     canvas = options.canvas(subject.picture.size, options.top_level)
-    start, layout = canvas.pixels(pixels), canvas.pixels(subject.picture.pixels())
+    start, layout = canvas.pixels(pixels), canvas.pixels(subject.picture.in_range())
     result = refined(start, RefineLoss(canvas, targets, layout, subject.weights), options.refine, 1 - kept)
     return carried_over(result, start, pixels, canvas.wrap)

@@ -73,7 +73,7 @@ def finished_frames(features: Features) -> Tensor:
         fit = enlarged(*shared, decoded.style, decoded.keep)[1] if shared else None
         made = enlarged(decoded, subject, decoded.style, decoded.keep, fit)[0]
     else:
-        made = carried_over(decoded.map, decoded.originals[0], picture.pixels(), features.canvas.wrap)
+        made = carried_over(decoded.map, decoded.originals[0], picture.in_range(), features.canvas.wrap)
     frames = picture.finished(made.clone(), features.amount)
 
     def paint(index: int, key: int) -> Painted:

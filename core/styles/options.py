@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ..checks import one_of, within
+from ..checks import one_of, whole, within
 from ..codecs import Codec
-from ..engine import Brush, Canvas, base_size, octaves
+from ..engine import COLOR_MAPS, Brush, Canvas, base_size, octaves
 from ..media import NO_WRAP, Picture, Size, Wrap, scaled
 from ..transport import METHODS
 from .references import Measuring
@@ -38,18 +38,25 @@ class PaintOptions:
     brush: Brush = field(default_factory=Brush)
     motifs: float = 0.0
     keep_colors: bool = False
+    color_map: str = "smooth"
 
     def __post_init__(self) -> None:
-        within(self.bottom_level, "bottom_level", 1, self.top_level)
+        whole(self.bottom_level, "bottom_level", 1, self.top_level)
         within(self.brush_size, "brush_size", SMALLEST_BRUSH, LARGEST_BRUSH)
         within(self.motifs, "motifs", 0, 1)
         one_of(METHODS, self.method, "method")
+        one_of(COLOR_MAPS, self.color_map, "color_map")
         one_of(ORDERS, self.order, "order")
 
     @property
     def by_scales(self) -> bool:
         """The paper's loops, other codecs and changes of colour alone work at one scale."""
         return self.codec.brushes is not None and self.order == "single_pass" and self.top_level > 1
+
+    @property
+    def grades(self) -> bool:
+        """Whether colour alone changes, through a table."""
+        return self.top_level == 1 and self.codec.starts_with_colors
 
     @property
     def lays_strokes(self) -> bool:

@@ -31,7 +31,7 @@ class Coat:
     def __init__(self, layer: Layer, sharing: Sharing, options: PaintOptions) -> None:
         layer = layer.during(sharing.within.frames) if sharing.within else layer
         self.layer, self.options = prepare(layer, sharing, options), options
-        self.sample = sharing.sample(layer.subject, few=True) if layer.is_scheduled else None
+        self.sample = sharing.sample(layer.subject, few=True) if layer.is_scheduled and not self.layer.fit else None
         self._fitted: dict[int, Layer] = {}
 
     def pixels(self, items: slice, key: int) -> Tensor:
@@ -46,12 +46,14 @@ class Coat:
 
 class Painter:
     def __init__(self, layers: Sequence[Layer], sharing: Sharing, options: PaintOptions, colors: Style | None) -> None:
-        self.picture = layers[0].subject.picture
+        self.picture, self.keeps_range = layers[0].subject.picture, options.grades
         self.layers = [layer for layer in layers if layer.shows(sharing.within.frames if sharing.within else None)]
+        if colors and options.grades:
+            self.layers, colors = [replace(layer, style=colors) for layer in self.layers], None
         if colors and options.codec.plain_first_level:
             self.layers = [replace(layer, style=_in_colors(layer.style, colors)) for layer in self.layers]
         self.color_share = 1.0 if self.picture.latent is not None else _color_share(options, colors)
-        grading = PaintOptions(options.codec, method=options.method, level_strengths=options.level_strengths)
+        grading = replace(options, top_level=1, bottom_level=1, refine=0, motifs=0.0)
         is_graded = self.color_share < 1 and options.strength_at(1) > 0 and not options.keep_colors
         self.grades = [Coat(replace(x, style=colors or x.style), sharing, grading) for x in self.layers if is_graded]
         self.coats = [Coat(layer, sharing, options) for layer in self.layers]
@@ -71,7 +73,7 @@ class Painter:
         if self.color_share == 1:
             return made
         with runtime.share(1, 1):
-            base = self.grades[index].pixels(items, key).clamp(0, 1) if self.grades else self.picture[items].pixels()
+            base = self.grades[index].pixels(items, key).clamp(0, 1) if self.grades else self.picture[items].in_range()
         return torch.lerp(base + luma(made - base), made, self.color_share)
 
     def painted(self, items: slice, key: int) -> tuple[Tensor, Tensor | None]:
@@ -88,11 +90,12 @@ class Painter:
         if len(layers) == 1:
             return made[0], masks[0]
         total = sum(masks[1:], masks[0])
-        made = [x.clamp(0, 1) for x in made] if self.picture.latent is None else made
+        if self.picture.latent is None and not (self.keeps_range and self.picture.is_hdr):
+            made = [x.clamp(0, 1) for x in made]
         shares = [x * (mask / total.clamp_min(1e-30)) for x, mask in zip(made, masks, strict=True)]
         return sum(shares[1:], shares[0]), total.clamp_max(1)
 
     def finished(self, items: slice) -> Tensor:
         if not self.layers:
             return self.picture[items].frames.expand(items.stop - items.start, -1, -1, -1).clone()
-        return self.picture[items].finished(*self.painted(items, items.start))
+        return self.picture[items].finished(*self.painted(items, items.start), self.keeps_range)

@@ -32,6 +32,8 @@ def style_palette(
     Each of the 2 to 4 corners is a style, a picture (1, H, W, C), or the content itself.
     """
     picture, grid = Picture.of(content, "content"), weight_grid(len(corners), steps)
+    if picture.latent is not None:
+        raise ValueError("A palette is drawn from images, but content is a latent. Decode it with the VAE first.")
     codec = codec_for(picture, codec, "content")
     within(strength, "strength", 0, 1)
     is_styled = torch.tensor([not (isinstance(c, Tensor) and torch.equal(c, content)) for c in corners])

@@ -19,6 +19,7 @@ from ..engine import (
     batched,
     check_same_codec,
     color_shape,
+    color_style_of,
     gaussian_of,
     mix,
     octaves,
@@ -53,6 +54,10 @@ class Measuring:
     @classmethod
     def for_any_use(cls, codec: Codec) -> "Measuring":
         return cls(codec, codec.depth, scales=MOST_SCALES if codec.brushes else None)
+
+    @property
+    def grades(self) -> bool:
+        return self.level == 1 and self.codec.starts_with_colors
 
     def is_content(self, picture: Picture) -> bool:
         content = self.content.frames if self.content else picture.frames[:0]
@@ -93,8 +98,8 @@ def style_from(features: Features, subject: Subject) -> Style:
     return replace(style, colors=color_shape(features, subject), pictures=_pictures(features, subject))
 
 
-def statistics(features: Features, subject: Subject, name: str) -> Style:
-    """The features as a style, refusing a mask or an alpha that leaves nothing to measure."""
+def _measurable(subject: Subject, name: str) -> Subject:
+    """Refuses a mask or an alpha that leaves nothing to measure."""
     weights, groups = subject.weights, subject.groups
     if weights is not None and cells_of(weights, min(groups or len(weights), len(weights))).amax(1).min() < EMPTY_MASK:
         raise ValueError(
@@ -103,7 +108,11 @@ def statistics(features: Features, subject: Subject, name: str) -> Style:
             else f"The mask on {name} is empty. Load Image inverts alpha, and gives an empty mask for a file without "
             "any: paint the mask, invert it or disconnect it."
         )
-    return style_from(features, subject)
+    return subject
+
+
+def statistics(features: Features, subject: Subject, name: str) -> Style:
+    return style_from(features, _measurable(subject, name))
 
 
 def _style_of(subject: Subject, how: Measuring, name: str) -> Style:
@@ -112,7 +121,9 @@ def _style_of(subject: Subject, how: Measuring, name: str) -> Style:
     if picture.latent is None and not is_selected and not how.is_content(picture):
         picture = without_margins(picture)
         subject = replace(subject, picture=picture)
-    size, pixels = how.size(picture), picture.pixels()
+    if how.grades:
+        return color_style_of(_measurable(subject, name), how.codec)
+    size, pixels = how.size(picture), picture.in_range()
     style = statistics(Features.of(picture, Canvas(how.codec, how.level, size), pixels), subject, name)
     scales, own = [], octaves(size, picture.size)
     for scale in range(min(how.scales or 0, MOST_SCALES, math.ceil(own))):

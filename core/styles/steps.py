@@ -46,6 +46,7 @@ def encode(
     picture = Picture.of(source, "source")
     used = codec_for(picture, codec, "source")
     size = picture.size if fit_to is None else shrunk_for(picture, Picture.of(fit_to, "fit_to").size, used.top(level))
+    picture.tell_of_clipping("source")
     whole = Canvas(used, used.top(level), size)
     return runtime.run(lambda: Features.of(picture, whole), picture.frames, device, progress)
 
@@ -73,6 +74,7 @@ def canvas(
         raise ValueError("A canvas is for painting images, from level 2 up. Use Encode for a latent or for colours.")
     brush, wraps = Brush(seed, variation, keep_tones), choose(WRAPS, wrap, "wrap")
     options = PaintOptions(codec, codec.top(level), brush_size=brush_size, wrap=wraps, brush=brush)
+    picture.tell_of_clipping("content")
     base = options.canvas(picture.size, options.top_level)
     return runtime.run(lambda: Features.of(picture, base), content, device, progress)
 

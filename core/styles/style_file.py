@@ -1,5 +1,6 @@
 """Styles as safetensors files. They hold statistics, never the reference images. docs/api.md gives the format."""
 
+import json
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from ..codecs import DEEPEST_LEVEL
 from ..engine import Style
 from ..files.tensors import read_tensors
-from ..files.writing import written
+from ..files.writing import write_bytes
 from ..transport import SHAPE, Gaussian
 
 FORMAT, VERSION, STYLE_SUFFIX = "ot-style", 2, ".safetensors"
@@ -19,13 +20,21 @@ def save_style(style: Style, path: Path | str) -> None:
     """Write the style atomically. An existing file is never replaced."""
     if Path(path).suffix != STYLE_SUFFIX:
         raise ValueError(f"A style file's name must end in {STYLE_SUFFIX}, unlike {path}.")
+    write_bytes(Path(path), style_bytes(style))
+
+
+def style_bytes(style: Style) -> bytes:
+    """The contents of the file that `save_style` writes."""
     named = {f"level{level}": x for level, x in style.gaussians.items()}
     named |= {f"scale{n}.level{level}": x for n, scale in enumerate(style.scales, 1) for level, x in scale.items()}
     tensors = {f"{name}.{part}": x for name, gaussian in named.items() for part, x in vars(gaussian).items()}
     tensors |= {} if style.colors is None else {"colors": style.colors}
     tensors = {name: x.contiguous().clone() for name, x in tensors.items()}
-    with written(Path(path)) as scratch:
-        scratch.write_bytes(save(tensors, {"format": FORMAT, "version": str(VERSION), "codec": style.codec}))
+    data = save(tensors, {"format": FORMAT, "version": str(VERSION), "codec": style.codec})
+    # The library shuffles the metadata, but equal styles must give equal files.
+    length = int.from_bytes(data[:8], "little")
+    header = json.dumps(json.loads(data[8 : 8 + length]), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return data[:8] + header.encode().ljust(length) + data[8 + length :]
 
 
 def load_style(path: Path | str) -> Style:

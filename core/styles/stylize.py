@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, pick, schedule
 from ..codecs import Codec, codec_for
-from ..engine import KEEP_TONES, VARIATION, Brush, Features, Style, batched, check_refinable, mix
+from ..engine import KEEP_TONES, VARIATION, Brush, Features, Style, batched, check_refinable, color_style_of, mix
 from ..media import WRAPS, Picture, Source, SourceT, Subject, resize_mask, without_bars
 from ..motion import Sharing
 from ..runtime import Device, Progress
@@ -50,6 +50,7 @@ def stylize(
     keep_colors: bool = False,
     color_style: Reference | None = None,
     photographic: bool = False,
+    color_map: str = "smooth",
     style_mask: Tensor | None = None,
     content_weight: Schedule = 0.0,
     metric: str = "bures",
@@ -87,6 +88,7 @@ def stylize(
         keep_colors: Take only the strokes from the style.
         color_style: Take the colours from this one.
         photographic: Change colour and tone without painting.
+        color_map: Where colour alone changes: "smooth", or the paper's "affine" map.
         style_mask: Where to measure the style pictures.
         content_weight: Mixes the content in as one more style.
         metric: "bures", "fisher_rao", "arithmetic" or "harmonic": how styles are averaged.
@@ -122,9 +124,12 @@ def stylize(
         brush=Brush(seed, variation, keep_tones),
         motifs=motifs,
         keep_colors=keep_colors,
+        color_map=color_map,
     ).without_idle_levels()
     canvas, how = options.canvas(picture.size, options.top_level), options.measuring(picture)
     check_refinable(refine, canvas.size, codec)
+    if not options.grades:
+        picture.tell_of_clipping("content")
     subject, strengths = Subject(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
     sharing = Sharing(source_stats, target_index, canvas_area=math.prod(canvas.size), lays_strokes=options.lays_strokes)
     subject, sharing = _with_fit(subject, sharing, fit_on, fit_mask, codec)
@@ -182,6 +187,8 @@ def _own_style(subject: Subject, sharing: Sharing, options: PaintOptions) -> Sty
     """The content as a style, measured just as painting will see it, so that moving to it changes nothing."""
 
     def style(part: Subject) -> Style:
+        if options.grades:
+            return color_style_of(part, options.codec)
         features = Features.of(part.picture, options.canvas(part.picture.size, options.top_level))
         return style_from(features, part)
 

@@ -127,3 +127,9 @@ def bounded(affine: AffineMap, cells: Gaussian, target: Gaussian) -> AffineMap:
     whitened = torch.linalg.solve_triangular(factor, affine.matrix, upper=False)
     shrink = spectral(whitened @ before @ whitened.mT, lambda values: values.clamp_min(1).rsqrt())
     return AffineMap(factor @ shrink @ whitened, affine.start, affine.end)
+
+
+def within_span(affine: AffineMap, target: Gaussian) -> AffineMap:
+    """The map without what its ridge leaves along directions in which the target has no spread, as grey has no hue."""
+    kept = spectral(target.cov, lambda values: values / (values + 1e-5 * values[:, -1:] + 1e-12))
+    return AffineMap(kept @ affine.matrix, affine.start, affine.end)

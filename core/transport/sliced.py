@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from .gaussian import Gaussian
+
 QUANTILES = 16
 # Style files hold quantiles along these, so they never change. Each three are at right angles.
 _DIRECTIONS = [
@@ -17,6 +19,7 @@ _DIRECTIONS = [
     [[1, 1, 1], [1, 0, -1], [1, -2, 1]],
 ]
 FRAMES = torch.nn.functional.normalize(torch.tensor(_DIRECTIONS, dtype=torch.float32), dim=2)
+DIRECTIONS = FRAMES.flatten(0, 1)
 SHAPE = (len(FRAMES), 3, QUANTILES)
 SHARES = (torch.arange(QUANTILES) + 0.5) / QUANTILES
 GAUSSIAN_SHAPE = torch.special.ndtri(SHARES.double()).expand(1, *SHAPE)
@@ -24,13 +27,14 @@ GAUSSIAN_SHAPE = torch.special.ndtri(SHARES.double()).expand(1, *SHAPE)
 GENTLEST, STEEPEST = 0.35, 2.0
 # Each frame goes this share of the way. Going further costs more of the content's layout than it gains in colour.
 STEP = 0.4
+SMALLEST_DEVIATION = 1e-4
 
 
 def _profile(colors: Tensor, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The quantiles (B, 3, Q) of colours (B, N, 3) along a frame's directions, their mean and their deviation."""
     along = frame @ colors.mT
     quantiles = along.sort(2).values[..., (SHARES * colors.shape[1]).long()]
-    return quantiles, along.mean(2, keepdim=True), along.std(2, keepdim=True) + 1e-4
+    return quantiles, along.mean(2, keepdim=True), along.std(2, keepdim=True) + SMALLEST_DEVIATION
 
 
 def shape_of(colors: Tensor) -> Tensor:
@@ -75,3 +79,19 @@ def fit_sliced(colors: Tensor, shape: Tensor, share: Tensor) -> SlicedMap:
         fitted.append(Curves(frame, knots, STEP * share.float()[:, None, None] * shifts))
         colors = fitted[-1].apply(colors)
     return SlicedMap(tuple(fitted))
+
+
+def quantiles_of(gaussian: Gaussian, shape: Tensor) -> Tensor:
+    """(12, Q) along all directions, for one Gaussian with its `shape`."""
+    deviations = ((DIRECTIONS @ gaussian.cov[0].float()) * DIRECTIONS).sum(1, keepdim=True).clamp_min(0).sqrt()
+    return DIRECTIONS @ gaussian.mean.float().T + shape.float().flatten(0, -2) * (deviations + SMALLEST_DEVIATION)
+
+
+def sliced_pull(colors: Tensor, quantiles: Tensor) -> Tensor:
+    """How colours (N, 3) on the CPU should move to get those quantiles: down the sliced Wasserstein distance."""
+    along = DIRECTIONS @ colors.T
+    # NumPy sorts several times as fast.
+    order = torch.from_numpy(along.numpy().argsort(1))
+    errors = quantiles - along.gather(1, order[:, (SHARES * len(colors)).long()])
+    by_rank = torch.nn.functional.interpolate(errors[None], len(colors), mode="linear")[0]
+    return along.scatter_(1, order, by_rank).T @ DIRECTIONS / len(FRAMES)

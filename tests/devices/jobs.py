@@ -79,7 +79,11 @@ JOBS = {
     "style palette": lambda x, on: core.style_palette(x.photo, [x.night, x.photo], 3, **on).sheet,
     "lab grade": lambda x, on: stylize(x.clip, x.night, codec=core.COLOR_SPACES["lab"], **on),
     "fitted grade": lambda x, on: core.fit_grade(x.clip, x.night, mask=x.mask, **on).apply(x.photo, x.mask, **on),
-    "drift": lambda x, on: core.repair_drift(x.clip * 0.9, x.clip, inpaint_mask=x.mask, overlap=2, **on),
+    "affine grade": lambda x, on: stylize(
+        x.photo * 2, x.night, photographic=True, color_map="affine", fit_mask=x.mask, **on
+    ),
+    "latent drift": lambda x, on: core.repair_drift(x.latent, x.other_latent, **on)["samples"],
+    "drift": lambda x, on: core.repair_drift((x.clip * 1.1).clamp(0, 1), x.clip, inpaint_mask=x.mask, overlap=2, **on),
     "morph": lambda x, on: core.interpolate(x.cut_out, x.night, [0, 0.3, 0.5], wrap="both", **on),
     "transition": lambda x, on: core.interpolate(x.photo, x.night, x.mask / 4 + 0.25, **on),
     "wide transition": lambda x, on: core.interpolate(

@@ -11,13 +11,33 @@ import pytest
 from ot_style import core
 from tests.comfy.server import PROJECT
 
-LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "PIL", "av", "safetensors", "ot", "typing_extensions"}
+LIBRARIES = {
+    *sys.stdlib_module_names,
+    "torch",
+    "numpy",
+    "PIL",
+    "av",
+    "pillow_heif",
+    "safetensors",
+    "ot",
+    "typing_extensions",
+}
 SOURCES = [path.relative_to(PROJECT) for top in ("core", "nodes", "cli") for path in (PROJECT / top).rglob("*.py")]
 EXPORTS = {
     name: value for name in core.__all__ if inspect.isclass(value := getattr(core, name)) or inspect.isfunction(value)
 }
 # These compute nothing on pictures.
-NOT_JOBS = {"distance", "total_distance", "mix", "fingerprint", "placed", "pair_settings", "load_style", "save_style"}
+NOT_JOBS = {
+    "distance",
+    "total_distance",
+    "mix",
+    "fingerprint",
+    "placed",
+    "pair_settings",
+    "load_style",
+    "save_style",
+    "style_bytes",
+}
 
 
 def floors():

@@ -4,12 +4,13 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageCms
+from PIL import Image
 
 from ot_style import core
 from ot_style.cli import main
 from ot_style.core.image_files import read_clip, read_image, write_image
 from ot_style.core.media.sheets import to_pil
+from tests.images import swapped_profile
 from tests.pictures import left_half, likeness, psnr, sample
 
 
@@ -72,12 +73,6 @@ def test_an_animation_shares_its_statistics_and_keeps_its_timing(folder):
     result = run("stylize clip.png painting.png -o out.png")
     assert psnr(result, core.stylize(read_image("clip.png"), read_image("painting.png"))) > 55
     assert read_clip(folder / "out.png").durations == [50, 120, 80]
-
-
-def swapped_profile():
-    """sRGB with its red and blue primaries exchanged."""
-    data = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    return data.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
 
 
 def test_files_are_read_as_a_viewer_shows_them(folder):

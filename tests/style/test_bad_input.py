@@ -57,8 +57,11 @@ def test_non_finite_values_name_their_input(photo, painting, poison):
         ({"variation": 2}, "variation must be from 0 to 1"),
         ({"motifs": -0.1}, "motifs must be from 0 to 1"),
         ({"keep_tones": 1.1}, "keep_tones must be from 0 to 1"),
-        ({"top_level": 6}, "top_level must be from 1 to 5"),
-        ({"top_level": 2, "bottom_level": 3}, "bottom_level must be from 1 to 2"),
+        ({"top_level": 6}, "top_level must be a whole number from 1 to 5"),
+        ({"top_level": 2.5}, "top_level must be a whole number"),
+        ({"refine": 1.5}, "refine must be a whole number"),
+        ({"color_map": "curves"}, "Choose one of: smooth, affine"),
+        ({"top_level": 2, "bottom_level": 3}, "bottom_level must be a whole number from 1 to 2"),
         ({"source_stats": "target_frame", "target_index": 4}, "numbered 0 to 0"),
         ({"fit_mask": torch.zeros(1, 8, 8)}, "fit_mask is empty"),
     ],
@@ -79,6 +82,8 @@ def test_bad_pictures_name_the_cause(photo, painting):
     ]:
         with pytest.raises(ValueError, match=message):
             stylize(content, painting)
+    with pytest.raises(ValueError, match="content is a latent"):
+        core.style_palette({"samples": torch.zeros(1, 4, 8, 8)}, [painting, photo])
     with pytest.raises(ValueError, match="no styles"):
         stylize(photo, [])
     with pytest.raises(ValueError, match="up to level 3, but level 4"):

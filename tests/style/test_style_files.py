@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from ot_style import core
 from ot_style.core.codecs.bundled import WEIGHTS, bundled
-from ot_style.core.files.writing import unused_path
+from ot_style.core.files.writing import path_for
 from tests.pictures import psnr, sample
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "style_v1.safetensors"
@@ -87,9 +87,10 @@ def test_a_newer_format_asks_for_an_update(tmp_path):
 
 @pytest.mark.parametrize("name", ["../x", "/etc/x", "..\\x", "..", "", "a\0b", "CON", "é" * 500, "%date% {x}"])
 def test_any_name_stays_in_its_folder(tmp_path, name):
-    first = unused_path(tmp_path, name, ".cube")
-    first.touch()
-    second = unused_path(tmp_path, name, ".cube")
+    first = path_for(tmp_path, name, ".cube", b"one")
+    first.write_bytes(b"one")
+    second = path_for(tmp_path, name, ".cube", b"two")
+    assert path_for(tmp_path, name, ".cube", b"one") == first
     assert first.resolve().parent == second.resolve().parent == tmp_path and first != second
 
 
@@ -107,3 +108,7 @@ def test_nothing_is_overwritten_or_half_written(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         core.save_style(style, tmp_path / "new.safetensors")
     assert list(tmp_path.iterdir()) == [taken] and taken.read_text() == "mine"
+
+
+def test_equal_styles_give_equal_files():
+    assert len({core.style_bytes(core.load_style(VERSION_1)) for _ in range(12)}) == 1

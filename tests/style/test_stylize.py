@@ -126,8 +126,8 @@ def test_refining_closes_the_gap_in_inference_mode_and_shows_previews(painting):
     assert {preview.shape for preview in previews if preview is not None} == {photo.shape}
 
 
-def test_photographic_is_one_affine_map_of_colours(photo, painting):
-    result = stylize(photo, painting, photographic=True).view(-1, 3)
+def test_the_papers_grade_is_one_affine_map_of_colours(photo, painting):
+    result = stylize(photo, painting, photographic=True, color_map="affine").view(-1, 3)
     unclipped = ((result > 0) & (result < 1)).all(1)
     colors = torch.nn.functional.pad(photo.view(-1, 3), (0, 1), value=1)[unclipped].double()
     assert psnr(colors @ torch.linalg.lstsq(colors, result[unclipped].double()).solution, result[unclipped]) > 70

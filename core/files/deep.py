@@ -1,0 +1,92 @@
+"""Stills of more than 8 bits, through PyAV. Arrays are (H, W, C), with alpha last."""
+
+import io
+import struct
+from typing import Any
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+# Bilinear, with full chroma and exact rounding.
+ACCURATE = 0x2 | 0x2000 | 0x4000 | 0x40000
+# How files start that Pillow does not know, and FFmpeg's name for them.
+SIGNATURES = {b"v/1\x01": "exr", b"#?": "hdr", b"PF": "pfm", b"SDPX": "dpx", b"XPDS": "dpx"}
+LINEAR = ("exr", "hdr")
+TILED, MULTIPART = 0x02, 0x10
+
+
+class Unreadable(Exception):
+    """A kind of file that no reader gets right. The message says what it is."""
+
+
+def _array(frame: Any) -> NDArray[Any]:
+    """Integers become floats up to 1. PyAV's own conversion lacks half floats, and grey with alpha."""
+    layout = frame.format
+    if not (layout.is_rgb or layout.name.startswith(("gray", "ya"))):
+        return _array(frame.reformat(format="gbrp16le", interpolation=ACCURATE))
+    bits, is_float = layout.components[0].bits, "f16" in layout.name or "f32" in layout.name
+    kind = np.dtype(f"{'>' if layout.is_big_endian else '<'}{'f' if is_float else 'u'}{-(-bits // 8)}")
+    width = frame.width * len(layout.components) // len(frame.planes)
+    planes = [np.frombuffer(x, kind).reshape(frame.height, -1)[:, :width] for x in frame.planes]
+    planes = [planes[index] for index in (2, 0, 1, 3)[: len(planes)]] if layout.name.startswith("gbr") else planes
+    values = np.stack(planes, -1).reshape(frame.height, frame.width, -1).astype(np.float32)
+    return values if is_float else values / (2**bits - 1)
+
+
+def _exr_end(data: bytes) -> int:
+    """Where the last block of pixels ends. The attributes come first, and then a table of the blocks' places."""
+    place = 8
+    while data[place]:
+        place = data.index(0, data.index(0, place) + 1) + 1
+        place += 4 + struct.unpack_from("<I", data, place)[0]
+    table = place + 1
+    blocks = [struct.unpack_from("<Q", data, table)[0]]
+    first = blocks[0]
+    while table + 8 * len(blocks) < first:
+        blocks.append(struct.unpack_from("<Q", data, table + 8 * len(blocks))[0])
+        first = min(first, blocks[-1])
+    size_at = max(blocks) + (16 if data[5] & TILED else 4)
+    return size_at + 4 + struct.unpack_from("<I", data, size_at)[0]
+
+
+def _decoded(data: bytes, codec: str, most_pixels: int) -> NDArray[Any]:
+    context: Any = av.CodecContext.create(codec, "r")
+    context.options = {"max_pixels": str(most_pixels)}
+    return _array([*context.decode(av.Packet(data)), *context.decode()][0])
+
+
+def decoded(data: bytes, codec: str, most_pixels: int) -> NDArray[Any]:
+    """FFmpeg leaves the missing rows of some formats black without a word, so those are checked here."""
+    if codec == "exr" and data[5] & MULTIPART:
+        raise Unreadable("an EXR of several parts")
+    values = _decoded(data, codec, most_pixels)
+    # Bytes after the end change a Radiance file only if it was cut short.
+    if (
+        codec == "hdr"
+        and not np.array_equal(values, _decoded(data + b"\x81" * (8 * values.shape[1] + 16), codec, most_pixels))
+    ) or (codec == "exr" and _exr_end(data) > len(data)):
+        raise OSError("it is cut short")
+    return values
+
+
+def deep_avif(data: bytes) -> NDArray[Any] | None:
+    """None if it has 8 bits, which Pillow reads."""
+    with av.open(io.BytesIO(data), "r", "mov") as container:
+        frame = next(container.decode(video=0))
+        if frame.format.components[0].bits <= 8:
+            return None
+        if len(container.streams.video) > 1:
+            raise Unreadable("an AVIF of over 8 bits with tiles, alpha or several frames")
+        return np.rot90(_array(frame), round(frame.rotation / 90))
+
+
+def encoded(values: NDArray[Any], codec: str) -> bytes:
+    """A PNG of 16-bit integers, or an EXR or Radiance file of floats."""
+    layouts = ("gray16be", "rgb48be", "rgba64be") if codec == "png" else ("grayf32le", "gbrpf32le", "gbrapf32le")
+    channels = values.shape[2]
+    frame = av.VideoFrame.from_ndarray(values[..., 0] if channels == 1 else values, layouts[(1, 3, 4).index(channels)])
+    context: Any = av.CodecContext.create(codec, "w")
+    context.width, context.height, context.pix_fmt = frame.width, frame.height, frame.format.name
+    context.options = {"png": {"compression_level": "3", "pred": "up"}, "exr": {"compression": "zip16"}}.get(codec, {})
+    return b"".join(bytes(packet) for packet in [*context.encode(frame), *context.encode()])
