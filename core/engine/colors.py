@@ -9,7 +9,8 @@ from ..transport import SlicedMap, fit_sliced, shape_of
 from .features import Features
 from .moves import Move
 
-COLORS = 2000
+# Fewer would miss the rare, bright colours of a dark style, and so misjudge its spread.
+COLORS = 4096
 
 
 def _sample(pixels: Tensor, wrap: Wrap, subject: Subject) -> Tensor:
