@@ -75,7 +75,7 @@ class Video:
             if not container.streams.video:
                 raise ValueError(f"{path} has no pictures in it.")
             stream = container.streams.video[0]
-            check_size(stream.height, stream.width, str(path))
+            check_size(stream.codec_context.height, stream.codec_context.width, str(path))
             self.rate, self.time_base = stream.guessed_rate or stream.average_rate, stream.time_base
             self.aspect, promised = stream.sample_aspect_ratio, stream.frames
             self.metadata, packets = {key.lower(): text for key, text in container.metadata.items()}, 0

@@ -35,7 +35,7 @@ class Sound:
                 made = output.add_stream_from_template(stream)
             else:
                 # Raw sound often says only how many channels it has.
-                made = output.add_stream(WRITTEN[suffix][1], 48000, layout=f"{stream.channels}c")
+                made = output.add_stream(WRITTEN[suffix][1], 48000, layout=f"{stream.codec_context.channels}c")
             self.streams[stream.index] = made, is_copied
         packets = source.demux(source.streams.audio) if self.streams else ()
         self.packets: Iterator[Any] = (packet for packet in packets if packet.pts is not None)
@@ -70,14 +70,15 @@ def _add_pictures(
 ) -> Any:
     (codec, options), _ = WRITTEN[suffix]
     stream = output.add_stream(codec, rate, options)
-    stream.height, stream.width = size
+    context = stream.codec_context
+    context.height, context.width = size
     # Halved colour needs even sides.
-    stream.pix_fmt = ("yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p") + ("10le" if bits > 8 else "")
-    stream.time_base = stream.codec_context.time_base = source.time_base if source else Fraction(1, 90000)
+    context.pix_fmt = ("yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p") + ("10le" if bits > 8 else "")
+    stream.time_base = context.time_base = source.time_base if source else Fraction(1, 90000)
     for name, value in vars(source.tags if source else Tags()).items():
-        setattr(stream.codec_context, name, value)
+        setattr(context, name, value)
     if source and source.aspect:
-        stream.codec_context.sample_aspect_ratio = source.aspect ** (-1 if source.turns % 2 else 1)
+        context.sample_aspect_ratio = source.aspect ** (-1 if source.turns % 2 else 1)
     return stream
 
 
@@ -112,7 +113,7 @@ def video_writer(
             deep = (image.clamp(0, 1) * 65535).round().cpu().numpy().astype(np.uint16, order="C")
             frame = av.VideoFrame.from_ndarray(deep, "gbrp16le")
             frame.colorspace = context.colorspace
-            frame = frame.reformat(format=stream.pix_fmt, dst_color_range=context.color_range, interpolation=ACCURATE)
+            frame = frame.reformat(format=context.pix_fmt, dst_color_range=context.color_range, interpolation=ACCURATE)
             frame.pts, frame.time_base, lengths[start] = start, context.time_base, stop - start
             mux(stream.encode(frame))
             if sound:

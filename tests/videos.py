@@ -12,7 +12,8 @@ def write_video(path, frames, rate=24, sound="aac", rotation=0, stamps=None, cod
     """With a tone that rises in loudness, so that every stretch of it is its own."""
     with av.open(str(path), "w") as file:
         video = file.add_stream(codec, rate, {"crf": "8", "g": "7"})
-        video.height, video.width, video.pix_fmt = *frames.shape[1:3], layout
+        context = video.codec_context
+        context.height, context.width, context.pix_fmt = *frames.shape[1:3], layout
         for name, value in tags.items():
             setattr(video.codec_context, name, value)
         if rotation:
