@@ -7,6 +7,7 @@ from .color.grade import Grade, NoSingleGrade, fit_grade
 from .engine import Features, Style, distance, mix, placed, total_distance
 from .media import Film, Palette, Source
 from .motion import propagate
+from .runtime import unload
 from .styles.palette import style_palette
 from .styles.references import mix_references
 from .styles.steps import add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
@@ -66,4 +67,5 @@ __all__ = [
     "synthesize",
     "texture_palette",
     "total_distance",
+    "unload",
 ]  # fmt: skip

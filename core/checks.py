@@ -18,6 +18,10 @@ Weights = Sequence[Schedule] | Tensor
 LONGEST_SCHEDULE = 10_000
 
 
+class Mismatch(ValueError):
+    """Two batches cannot be paired."""
+
+
 def choose(table: Mapping[str, T], key: str, name: str) -> T:
     if key not in table:
         raise ValueError(f"Unknown {name} {key!r}. Choose one of: {', '.join(table)}.")
@@ -59,7 +63,7 @@ def batch_size(batches: Batches) -> int:
     longest = max(counts, key=counts.__getitem__)
     for name, count in counts.items():
         if count not in (1, counts[longest]):
-            raise ValueError(
+            raise Mismatch(
                 f"{longest} has a batch of {counts[longest]}, but {name} has {count}. "
                 f"Give {name} one item for all, or {counts[longest]} to pair them."
             )

@@ -6,6 +6,7 @@ from .engine import COLOR_MAPS, KEEP_TONES, LARGEST_SEED, MOST_STEPS, VARIATION
 from .media import WRAPS
 from .motion import SOURCE_STATS
 from .styles.options import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
+from .styles.references import EMPTY_MASK
 from .styles.style_file import STYLE_SUFFIX
 from .textures.kinds import MAP_KINDS
 from .textures.matching import MIX_PATHS, PATHS
@@ -18,6 +19,7 @@ __all__ = [
     "DEEPEST_LEVEL",
     "DEFAULT_LEVEL",
     "EDGE_WIDTH",
+    "EMPTY_MASK",
     "KEEP_TONES",
     "LARGEST_BRUSH",
     "LARGEST_SEED",

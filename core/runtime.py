@@ -29,6 +29,9 @@ class Runtime:
     dtype: torch.dtype
     progress: Progress | None = None
     span: tuple[float, float] = (0.0, 1.0)
+    make_room: Callable[[], object] | None = None
+    """Frees the device of other work, when a job has run out of memory."""
+    is_in_job: bool = False
 
 
 @cache
@@ -59,22 +62,49 @@ def using(runtime: Runtime) -> Iterator[None]:
         _active.reset(token)
 
 
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """Some of CUDA's allocators tell it only by the error's type, and Apple's only by its words."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
+def _thriftier(runtime: Runtime) -> Runtime:
+    if runtime.make_room:
+        runtime.make_room()
+        return replace(runtime, make_room=None)
+    return replace(runtime, tile=runtime.tile // 8, storage=CPU)
+
+
 def run(job: Callable[[], T], source: Tensor, device: Device = None, progress: Progress | None = None) -> T:
     """Run `job` on `device`, by default that of the surrounding job or else of `source`.
 
-    When the device runs out of memory, the job runs again in smaller tiles with its maps kept in main memory.
+    When the device runs out of memory, the outermost job runs again: once room has been made, and then in ever
+    smaller tiles, with its maps in main memory.
     """
-    runtime = on(torch.device(device)) if device else _active.get() or on(source.device)
-    runtime = replace(runtime, progress=progress or runtime.progress)
+    outer = _active.get() or on(source.device)
+    runtime = on(torch.device(device)) if device else outer
+    runtime = replace(runtime, progress=progress or outer.progress, span=outer.span, is_in_job=True)
     while True:
         try:
             with using(runtime), torch.no_grad(), torch.autocast(runtime.device.type, enabled=False):
                 return job()
         except RuntimeError as error:
-            # Only CUDA has an error type of its own for this.
-            if "out of memory" not in str(error) or runtime.tile <= SMALLEST_TILE:
+            if outer.is_in_job or not _is_out_of_memory(error) or runtime.tile <= SMALLEST_TILE:
                 raise
-        runtime = replace(runtime, tile=runtime.tile // 8, storage=CPU)
+        runtime = _thriftier(runtime)
+
+
+_caches: list[Callable[[], None]] = []
+
+
+def on_unload(clear: Callable[[], None]) -> None:
+    """Register a cache that holds tensors on a device."""
+    _caches.append(clear)
+
+
+def unload() -> None:
+    """Free all that is kept on any device between jobs, such as weights. The next job loads it again."""
+    for clear in _caches:
+        clear()
 
 
 def report(preview: Tensor | None = None) -> None:

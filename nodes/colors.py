@@ -12,10 +12,12 @@ from torch import Tensor
 from .. import core
 from ..core.choices import COLOR_MAPS, LUT_SIZES
 from . import sockets as s
-from .host import on_host, saved
+from .folders import Saver, saved
+from .host import on_host
+from .node import Node
 
 
-class ColorGrade(io.ComfyNode):
+class ColorGrade(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         reference = io.Image.Input("reference", tooltip="A picture with the colours you want.")
@@ -27,7 +29,7 @@ class ColorGrade(io.ComfyNode):
             aliases=["color match", "colour match", "color transfer", "mkl", "lut"],
             inputs=[
                 io.Image.Input("content", tooltip="The image or frames to grade."),
-                s.growing("references", reference, 1),
+                s.growing("references", reference),
                 s.strength(),
                 s.choice("space", core.COLOR_SPACES, "Where colours are matched. lab treats hue and lightness apart."),
                 *s.source_stats(),
@@ -50,7 +52,7 @@ class ColorGrade(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def run(
         cls,
         content: Tensor,
         references: dict[str, Any],
@@ -69,7 +71,7 @@ class ColorGrade(io.ComfyNode):
         return io.NodeOutput(graded, partial(core.fit_grade, content, pictures, space=space, **settings))
 
 
-class SaveLUT(io.ComfyNode):
+class SaveLUT(Saver):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -93,12 +95,12 @@ class SaveLUT(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, grade: Callable[[], core.Grade], name: str, size: str = str(LUT_SIZES[0])) -> io.NodeOutput:
+    def run(cls, grade: Callable[[], core.Grade], name: str, size: str = str(LUT_SIZES[0])) -> io.NodeOutput:
         data = on_host(lambda: grade().cube(int(size)), needs_room=False)
-        return saved(Path(folder_paths.get_output_directory()), name, ".cube", data)
+        return saved(Path(folder_paths.get_output_directory()), name, ".cube", data, "/view")
 
 
-class DriftRepair(io.ComfyNode):
+class DriftRepair(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         kind = s.same_kind()
@@ -131,5 +133,5 @@ class DriftRepair(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, **inputs: Any) -> io.NodeOutput:
+    def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.repair_drift(**inputs), needs_room=False))

@@ -1,9 +1,12 @@
 """Nodes that read and write files."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import folder_paths
+from aiohttp import web
 from comfy_api.latest import io
+from server import PromptServer
 
 from .. import core
 from ..core.checks import choose
@@ -11,29 +14,36 @@ from ..core.choices import STYLE_SUFFIX
 from ..core.image_files import read_image
 from ..samples import SAMPLE_STYLES, SAMPLES
 from . import sockets as s
-from .host import STYLE_FOLDER, VGG_FOLDER, saved
+from .folders import STYLE_FOLDER, VGG_FOLDER, Saver, files_in, roots, saved
+from .node import Node
 
 NO_SUBFOLDER = "(top folder)"
-
-
-def _roots(folder: str) -> list[Path]:
-    return [Path(root) for root in folder_paths.get_folder_paths(folder)]
+STYLE_ROUTE, SAMPLE_ROUTE = "/ot_style/style", "/ot_style/sample"
 
 
 def _saved_styles() -> dict[str, Path]:
-    roots = reversed(_roots(STYLE_FOLDER))
-    return {
-        path.relative_to(root).as_posix(): path for root in roots for path in sorted(root.rglob(f"*{STYLE_SUFFIX}"))
-    }
+    return files_in(STYLE_FOLDER, STYLE_SUFFIX)
 
 
 def _vgg_folders() -> dict[str, Path]:
-    roots = _roots(VGG_FOLDER)
-    top = next((root for root in roots if any(root.glob("vgg_normalised*"))), roots[0])
-    return {NO_SUBFOLDER: top} | {path.name: path for root in roots for path in sorted(root.glob("*")) if path.is_dir()}
+    tops = roots(VGG_FOLDER)
+    top = next((root for root in tops if any(root.rglob("vgg_normalised*"))), tops[0])
+    return {NO_SUBFOLDER: top} | {path.name: path for root in tops for path in sorted(root.glob("*")) if path.is_dir()}
 
 
-class Sample(io.ComfyNode):
+async def _served(listed: Callable[[], dict[str, Path]], request: web.Request) -> web.FileResponse:
+    """Only a file that a node lists, whatever name is asked for."""
+    if path := listed().get(request.query.get("filename", "")):
+        return web.FileResponse(path)
+    raise web.HTTPNotFound
+
+
+def add_routes() -> None:
+    PromptServer.instance.routes.get(STYLE_ROUTE)(partial(_served, _saved_styles))
+    PromptServer.instance.routes.get(SAMPLE_ROUTE)(partial(_served, SAMPLES.copy))
+
+
+class Sample(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -47,11 +57,11 @@ class Sample(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, name: str) -> io.NodeOutput:
+    def run(cls, name: str) -> io.NodeOutput:
         return io.NodeOutput(read_image(choose(SAMPLES, name, "sample")))
 
 
-class SaveStyle(io.ComfyNode):
+class SaveStyle(Saver):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -71,11 +81,11 @@ class SaveStyle(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, style: core.Style, name: str) -> io.NodeOutput:
-        return saved(_roots(STYLE_FOLDER)[0], name, STYLE_SUFFIX, core.style_bytes(style))
+    def run(cls, style: core.Style, name: str) -> io.NodeOutput:
+        return saved(roots(STYLE_FOLDER)[0], name, STYLE_SUFFIX, core.style_bytes(style), STYLE_ROUTE)
 
 
-class LoadStyle(io.ComfyNode):
+class LoadStyle(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         tooltip = f"A file in models/{STYLE_FOLDER}. Press R to list newly saved ones."
@@ -98,11 +108,11 @@ class LoadStyle(io.ComfyNode):
         return cls._path(file).stat().st_mtime_ns
 
     @classmethod
-    def execute(cls, file: str) -> io.NodeOutput:
+    def run(cls, file: str) -> io.NodeOutput:
         return io.NodeOutput(core.load_style(cls._path(file)))
 
 
-class LoadVGG(io.ComfyNode):
+class LoadVGG(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -119,8 +129,8 @@ class LoadVGG(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, folder: str) -> list[int]:
-        return [path.stat().st_mtime_ns for path in sorted(choose(_vgg_folders(), folder, "folder").glob("*"))]
+        return [path.stat().st_mtime_ns for path in sorted(choose(_vgg_folders(), folder, "folder").rglob("*"))]
 
     @classmethod
-    def execute(cls, folder: str) -> io.NodeOutput:
+    def run(cls, folder: str) -> io.NodeOutput:
         return io.NodeOutput(core.VGGCodec(choose(_vgg_folders(), folder, "folder")))

@@ -1,40 +1,48 @@
-"""What the nodes ask of ComfyUI: a device, memory, a progress bar, and model folders."""
+"""What the nodes ask of ComfyUI: a device, memory and a progress bar."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeVar
+from functools import cache, partial
+from typing import Any, TypeVar
 
-import folder_paths
 import torch
 from comfy import model_management
+from comfy.model_patcher import ModelPatcher
 from comfy.utils import ProgressBar
-from comfy_api.latest import io
 from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ..core import Source, placed, runtime
-from ..core.files.writing import path_for, write_bytes
+from ..core import Source, placed, runtime, unload
 from ..core.image_files import to_pil
 
 T = TypeVar("T")
 
-STYLE_FOLDER, VGG_FOLDER = "ot_styles", "ot_vgg"
 PROGRESS_STEPS, PREVIEW_SIZE = 1000, 512
-# Enough for a 4K picture in one piece. With less to be had, the job is retried in smaller tiles.
+# Enough to paint a 4K picture in one piece. A job that needs more is retried with the host's models unloaded.
 WORKING_MEMORY = 2 * 1024**3
 
 
-def register_folders() -> None:
-    for name in (STYLE_FOLDER, VGG_FOLDER):
-        folder_paths.add_model_folder_path(name, str(Path(folder_paths.models_dir, name)))
+class _Weights(ModelPatcher):
+    """Stands for our weights among the host's models, so that it unloads them with the others."""
+
+    def detach(self, unpatch_all: bool = True) -> Any:
+        # The host also detaches a model, but not wholly, each time that it is asked for again.
+        if unpatch_all:
+            unload()
+        return super().detach(unpatch_all)
+
+
+@cache
+def _weights(device: torch.device) -> _Weights:
+    return _Weights(torch.nn.Module(), device, runtime.CPU)
 
 
 def on_host(job: Callable[[], T], needs_room: bool = True) -> T:
     """Run `job` on the host's device, with progress and cancel, and leave its result where the host caches."""
     device, bar = model_management.get_torch_device(), ProgressBar(PROGRESS_STEPS)
-    if needs_room and device.type != "cpu":
-        model_management.free_memory(WORKING_MEMORY, device)
+    if needs_room:
+        model_management.load_models_gpu([_weights(device)], WORKING_MEMORY, force_full_load=True)
 
     def progress(done: float, preview: Tensor | None) -> None:
         model_management.throw_exception_if_processing_interrupted()
@@ -44,7 +52,10 @@ def on_host(job: Callable[[], T], needs_room: bool = True) -> T:
         elif step > bar.current:
             bar.update_absolute(step)
 
-    settings = replace(runtime.on(device), progress=progress)
+    make_room = partial(
+        model_management.free_memory, math.inf, device, [model_management.LoadedModel(_weights(device))]
+    )
+    settings = replace(runtime.on(device), progress=progress, make_room=make_room)
     if device.type != "cpu" and not model_management.should_use_fp16(device):
         settings = replace(settings, dtype=torch.float32)
     with runtime.using(settings):
@@ -61,11 +72,3 @@ def image_or_latent(result: Source) -> tuple[object, object]:
     if isinstance(result, Tensor):
         return result, absent("This came from an image, so there is no latent. Use the image output.")
     return absent("This came from a latent, so there is no image. Use the latent output."), result
-
-
-def saved(folder: Path, name: str, suffix: str, data: bytes) -> io.NodeOutput:
-    """Writes the data, unless a file of that name or of a numbered one already holds it."""
-    path = path_for(folder, name, suffix, data)
-    if not path.exists():
-        write_bytes(path, data)
-    return io.NodeOutput(path.name, ui={"text": [path.name]})

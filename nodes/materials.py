@@ -9,6 +9,7 @@ from .. import core
 from ..core.choices import MAP_KINDS, WRAPS
 from . import sockets as s
 from .host import absent, image_or_latent, on_host
+from .node import Node
 from .textures import matching_inputs, mix_path
 from .vae import as_codec
 
@@ -22,7 +23,7 @@ def _outputs() -> list[io.Output]:
     return [*s.picture_outputs(), s.Matching.Output("matching", tooltip="For Material Map.")]
 
 
-class Synthesize(io.ComfyNode):
+class Synthesize(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         hole = "A hole to fill, keeping every other pixel. At another size, a part to leave out."
@@ -43,12 +44,12 @@ class Synthesize(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, texture: Any, **settings: Any) -> io.NodeOutput:
+    def run(cls, texture: Any, **settings: Any) -> io.NodeOutput:
         size = s.size_from(settings)
         return _rendered([texture], size=size, weights=[1], **settings)
 
 
-class TextureMix(io.ComfyNode):
+class TextureMix(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         texture = io.MultiType.Input("texture", s.PICTURES, tooltip="A texture. The first sets the size.")
@@ -59,7 +60,7 @@ class TextureMix(io.ComfyNode):
             description="Mixes any number of textures into one material.",
             aliases=["anchor mixture", "blend materials", "appearance transfer"],
             inputs=[
-                s.growing("textures", texture, 2),
+                s.growing("textures", texture),
                 *s.weight_inputs("texture"),
                 s.refine(),
                 *matching_inputs(from_pictures=True),
@@ -69,17 +70,18 @@ class TextureMix(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, textures: dict[str, Any], **settings: Any) -> io.NodeOutput:
+    def run(cls, textures: dict[str, Any], **settings: Any) -> io.NodeOutput:
         numbered = s.by_number(textures)
+        if len(numbered) == 1:
+            raise ValueError("There is one texture. Connect at least two to mix.")
         weights = s.weights_for(numbered, settings)
         return _rendered(list(numbered.values()), weights=weights, **settings)
 
 
-class MaterialMap(io.ComfyNode):
+class MaterialMap(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         further = io.Image.Input("map", tooltip="This map of a further material, for a mix of more than two.")
-        names = io.Autogrow.TemplateNames(further, [f"map_{number}" for number in range(3, s.MOST_INPUTS + 1)], 0)
         return s.schema(
             node_id="OTMaterialMap",
             name="Material Map",
@@ -91,7 +93,7 @@ class MaterialMap(io.ComfyNode):
                 io.Image.Input("a", tooltip="This map of the first material."),
                 io.Image.Input("b", optional=True, tooltip="This map of the second material, if there is one."),
                 s.choice("kind", MAP_KINDS, "normal keeps vectors at unit length. data is any other map."),
-                io.Autogrow.Input("maps", names, optional=True, tooltip=further.tooltip),
+                s.growing("maps", further, first=3, optional=True),
             ],
             outputs=[
                 s.Matching.Output("matching", tooltip="For a Texton Blend with the same settings as the colour's."),
@@ -100,7 +102,7 @@ class MaterialMap(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def run(
         cls, matching: core.Matching, a: Tensor, kind: str, b: Tensor | None = None, maps: dict[str, Any] | None = None
     ) -> io.NodeOutput:
         given = [x for x in (a, b, *s.by_number(maps or {}).values()) if x is not None]
@@ -110,7 +112,7 @@ class MaterialMap(io.ComfyNode):
         return io.NodeOutput(carried, on_host(lambda: core.blend_many(carried)))
 
 
-class SparseCode(io.ComfyNode):
+class SparseCode(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         atom = io.MultiType.Input("atom", s.PICTURES, tooltip="A texture to rebuild it from.")
@@ -122,7 +124,7 @@ class SparseCode(io.ComfyNode):
             aliases=["texture recipe", "decompose", "dictionary"],
             inputs=[
                 io.MultiType.Input("texture", s.PICTURES, tooltip="The texture to explain."),
-                s.growing("atoms", atom, 2),
+                s.growing("atoms", atom),
                 *matching_inputs(from_pictures=True),
             ],
             outputs=[
@@ -133,7 +135,7 @@ class SparseCode(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, texture: Any, atoms: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
+    def run(cls, texture: Any, atoms: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
         numbered = s.by_number(atoms)
         code = on_host(lambda: core.sparse_code(texture, list(numbered.values()), codec=as_codec(codec), **settings))
         lines = [f"atom_{number}: {weight:.0%}" for number, weight in zip(numbered, code, strict=True)]

@@ -9,6 +9,7 @@ from torch import Tensor
 from .. import core
 from . import sockets as s
 from .host import on_host
+from .node import Node
 
 
 def _numbers(text: str, keys: int, frames: int) -> list[int]:
@@ -21,7 +22,7 @@ def _numbers(text: str, keys: int, frames: int) -> list[int]:
     return numbers
 
 
-class Propagate(io.ComfyNode):
+class Propagate(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         key = io.Image.Input("key", tooltip="A painting over one of the frames, or a batch of them.")
@@ -34,14 +35,16 @@ class Propagate(io.ComfyNode):
             aliases=["keyframe", "ebsynth", "video to video", "optical flow", "rotoscope"],
             inputs=[
                 io.Image.Input("frames", tooltip="The footage."),
-                s.growing("keys", key, 1),
+                s.growing("keys", key),
                 io.String.Input("at_frames", default="", tooltip=numbers),
             ],
             outputs=[io.Image.Output("frames", tooltip="The footage with the keys' look.")],
         )
 
     @classmethod
-    def execute(cls, frames: Tensor, keys: dict[str, Any], at_frames: str) -> io.NodeOutput:
+    def run(cls, frames: Tensor, keys: dict[str, Any], at_frames: str) -> io.NodeOutput:
         pictures = [picture for batch in s.by_number(keys).values() for picture in batch.split(1)]
+        if not pictures:
+            raise ValueError("There are no key frames. Connect a painting to key_1.")
         numbered = dict(zip(_numbers(at_frames, len(pictures), len(frames)), pictures, strict=True))
         return io.NodeOutput(on_host(lambda: core.propagate(frames, numbered)))

@@ -6,9 +6,10 @@ import torch
 from comfy_api.latest import io
 
 from . import sockets as s
+from .node import Node
 
 
-class Schedule(io.ComfyNode):
+class Schedule(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -26,11 +27,11 @@ class Schedule(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, start: float, end: float, frames: int) -> io.NodeOutput:
+    def run(cls, start: float, end: float, frames: int) -> io.NodeOutput:
         return io.NodeOutput(torch.linspace(start, end, frames, dtype=torch.float64).tolist())
 
 
-class Weights(io.ComfyNode):
+class Weights(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         weight = io.Float.Input("weight", tooltip="A Float node or a Schedule, in the order of the things being mixed.")
@@ -38,12 +39,12 @@ class Weights(io.ComfyNode):
             node_id="OTWeights",
             name="Weights",
             group="inputs",
-            description="Collects a weight for each input of a mix that has more than four.",
+            description="Collects weights or Schedules for a mix of any size, or for several mixes at once.",
             aliases=["mix weights", "many styles"],
-            inputs=[s.growing("weights", weight, 1)],
+            inputs=[s.growing("weights", weight)],
             outputs=[s.WeightList.Output("weights", tooltip="For Fréchet Mean, Texture Mix or Color Grade.")],
         )
 
     @classmethod
-    def execute(cls, weights: dict[str, Any]) -> io.NodeOutput:
+    def run(cls, weights: dict[str, Any]) -> io.NodeOutput:
         return io.NodeOutput(list(s.by_number(weights).values()))

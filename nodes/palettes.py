@@ -9,6 +9,7 @@ from ..core import total_distance
 from ..core.checks import within
 from . import sockets as s
 from .host import on_host
+from .node import Node
 from .textures import matching_inputs, mix_path
 from .vae import as_codec
 
@@ -25,7 +26,7 @@ def _results(palette: core.Palette) -> io.NodeOutput:
     return io.NodeOutput(palette.sheet, palette.images, palette)
 
 
-class StylePalette(io.ComfyNode):
+class StylePalette(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         corner = io.MultiType.Input("corner", [io.Image, s.Style], tooltip="A style, or the content itself.")
@@ -37,7 +38,7 @@ class StylePalette(io.ComfyNode):
             aliases=["style grid", "xy plot", "compare styles"],
             inputs=[
                 io.Image.Input("content", tooltip="The picture to paint."),
-                s.growing("corners", corner, 2, 4),
+                s.growing("corners", corner, last=4),
                 s.steps(),
                 s.strength(),
                 s.metric(),
@@ -47,12 +48,12 @@ class StylePalette(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, content: Any, corners: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
+    def run(cls, content: Any, corners: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
         styles = list(s.by_number(corners).values())
         return _results(on_host(lambda: core.style_palette(content, styles, codec=as_codec(codec), **settings)))
 
 
-class TexturePalette(io.ComfyNode):
+class TexturePalette(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         corner = io.Image.Input("corner", tooltip="A texture. The first sets the size.")
@@ -62,17 +63,17 @@ class TexturePalette(io.ComfyNode):
             group="textures",
             description="Draws a line, triangle or square of mixtures between 2, 3 or 4 textures.",
             aliases=["material grid", "four corners", "swatches"],
-            inputs=[s.growing("corners", corner, 2, 4), s.steps(), *matching_inputs(from_pictures=True), mix_path()],
+            inputs=[s.growing("corners", corner, last=4), s.steps(), *matching_inputs(from_pictures=True), mix_path()],
             outputs=_outputs(),
         )
 
     @classmethod
-    def execute(cls, corners: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
+    def run(cls, corners: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
         textures = list(s.by_number(corners).values())
         return _results(on_host(lambda: core.texture_palette(textures, codec=as_codec(codec), **settings)))
 
 
-class PaletteCell(io.ComfyNode):
+class PaletteCell(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -94,12 +95,12 @@ class PaletteCell(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, palette: core.Palette, cell: int) -> io.NodeOutput:
+    def run(cls, palette: core.Palette, cell: int) -> io.NodeOutput:
         within(cell, "cell", 0, len(palette.images) - 1)
         return io.NodeOutput(palette.images[[cell]], palette.weights[cell].tolist())
 
 
-class StyleDistance(io.ComfyNode):
+class StyleDistance(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -121,7 +122,7 @@ class StyleDistance(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, a: core.Style, b: core.Style) -> io.NodeOutput:
+    def run(cls, a: core.Style, b: core.Style) -> io.NodeOutput:
         by_level = core.distance(a, b)
         total = float(total_distance(by_level).mean())
         lines = [f"level {level}: {float(distance.mean()):.3f}" for level, distance in by_level.items()]

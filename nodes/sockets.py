@@ -1,6 +1,7 @@
 """Socket types, and the inputs that several nodes share, so that each is named and explained once."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from comfy_api.latest import io
@@ -37,6 +38,9 @@ MOST_INPUTS, WEIGHT_WIDGETS, LONGEST_SIDE = 100, 4, 16384
 
 def schema(*, node_id: str, name: str, group: str, description: str, aliases: list[str], **parts: Any) -> io.Schema:
     category = f"OT Style/{group}" if group else "OT Style"
+    # The editor adds the weights beyond the fourth, and the host sends a cached node's notes again.
+    parts["accept_all_inputs"] = any(given.id == "weight_1" for given in parts["inputs"])
+    parts["has_intermediate_output"] = not parts.get("is_output_node")
     return io.Schema(node_id, f"OT {name}", category, description=description, search_aliases=aliases, **parts)
 
 
@@ -163,10 +167,10 @@ def steps() -> io.Input:
     return io.Int.Input("steps", default=5, min=2, max=16, tooltip="Cells along each side of the palette.")
 
 
-def growing(name: str, template: io.Input, least: int, most: int = MOST_INPUTS) -> io.Input:
-    """Inputs named after `template`, numbered from 1. One more appears whenever the last is connected."""
-    names = [f"{template.id}_{number}" for number in range(1, most + 1)]
-    return io.Autogrow.Input(name, io.Autogrow.TemplateNames(template, names, least), tooltip=template.tooltip)
+def growing(name: str, template: io.Input, first: int = 1, last: int = MOST_INPUTS, **more: Any) -> io.Input:
+    """Numbered inputs named after `template`. One more appears whenever the last is connected, and any may be empty."""
+    names = io.Autogrow.TemplateNames(template, [f"{template.id}_{number}" for number in range(first, last + 1)], 0)
+    return io.Autogrow.Input(name, names, tooltip=template.tooltip, **more)
 
 
 def by_number(grown: Mapping[str, Any]) -> dict[int, Any]:
@@ -185,15 +189,17 @@ def weight_inputs(of: str) -> list[io.Input]:
         )
         for number in range(1, WEIGHT_WIDGETS + 1)
     ]
-    tooltip = f"A weight for every connected {of}, in place of the widgets. Without it, any beyond the fourth weigh 1."
+    tooltip = f"A weight for every connected {of}, in place of the widgets."
     return [*widgets, WeightList.Input("weights", optional=True, tooltip=tooltip)]
 
 
-def weights_for(numbers: Iterable[int], inputs: dict[str, Any]) -> Weights:
-    """Takes the weight inputs out of a node's `inputs`."""
-    widgets = {number: inputs.pop(f"weight_{number}") for number in range(1, WEIGHT_WIDGETS + 1)}
+def weights_for(numbers: Collection[int], inputs: dict[str, Any]) -> Weights:
+    """Takes the weight inputs out of a node's `inputs`. A weight belongs to the input of its own number."""
+    widgets = by_number({name: inputs.pop(name) for name in list(inputs) if re.fullmatch(r"weight_\d+", name)})
     wired = inputs.pop("weights", None)
-    return [widgets.get(number, 1.0) for number in numbers] if wired is None else wired
+    if wired is None:
+        return [widgets.get(number, 1.0) for number in numbers]
+    return [wired[number - 1] for number in numbers] if len(wired) == max(numbers, default=0) else wired
 
 
 def picture_outputs() -> list[io.Output]:

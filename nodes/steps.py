@@ -7,10 +7,11 @@ from comfy_api.latest import io
 from .. import core
 from . import sockets as s
 from .host import absent, image_or_latent, on_host
+from .node import Node
 from .vae import as_codec
 
 
-class Encode(io.ComfyNode):
+class Encode(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -33,11 +34,11 @@ class Encode(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, codec: Any = None, **inputs: Any) -> io.NodeOutput:
+    def run(cls, codec: Any = None, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.encode(codec=as_codec(codec), **inputs)))
 
 
-class Canvas(io.ComfyNode):
+class Canvas(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -57,11 +58,11 @@ class Canvas(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, **inputs: Any) -> io.NodeOutput:
+    def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.canvas(**inputs)))
 
 
-class GaussianStats(io.ComfyNode):
+class GaussianStats(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -89,11 +90,11 @@ class GaussianStats(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, **inputs: Any) -> io.NodeOutput:
+    def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.gaussian_stats(**inputs)))
 
 
-class FrechetMean(io.ComfyNode):
+class FrechetMean(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         style = io.MultiType.Input(
@@ -105,19 +106,19 @@ class FrechetMean(io.ComfyNode):
             group="steps",
             description="Mixes any number of styles into one.",
             aliases=["frechet mean", "mix styles", "blend styles", "mood board", "barycenter"],
-            inputs=[s.growing("styles", style, 1), s.metric(), *s.weight_inputs("style")],
+            inputs=[s.growing("styles", style), s.metric(), *s.weight_inputs("style")],
             outputs=[s.Style.Output("style", tooltip="The mixed style.")],
         )
 
     @classmethod
-    def execute(cls, styles: dict[str, Any], metric: str, **inputs: Any) -> io.NodeOutput:
+    def run(cls, styles: dict[str, Any], metric: str, **inputs: Any) -> io.NodeOutput:
         numbered = s.by_number(styles)
         return io.NodeOutput(
             on_host(lambda: core.mix_references(list(numbered.values()), s.weights_for(numbered, inputs), metric))
         )
 
 
-class MongeMap(io.ComfyNode):
+class MongeMap(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -143,11 +144,11 @@ class MongeMap(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, source_stats: str, **inputs: Any) -> io.NodeOutput:
+    def run(cls, source_stats: str, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.monge_map(source_stats=s.chosen_stats(source_stats), **inputs)))
 
 
-class Motifs(io.ComfyNode):
+class Motifs(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -161,11 +162,11 @@ class Motifs(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, **inputs: Any) -> io.NodeOutput:
+    def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.add_motifs(**inputs)))
 
 
-class Decode(io.ComfyNode):
+class Decode(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -185,7 +186,7 @@ class Decode(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, features: core.Features, stop_at: str) -> io.NodeOutput:
+    def run(cls, features: core.Features, stop_at: str) -> io.NodeOutput:
         if stop_at == "picture":
             result = on_host(lambda: core.decode(features))
             return io.NodeOutput(

@@ -11,6 +11,7 @@ from ..core.checks import Schedule
 from ..core.choices import EDGE_WIDTH, MIX_PATHS, PATHS, RULES, SOFTNESS, WRAPS
 from . import sockets as s
 from .host import image_or_latent, on_host
+from .node import Node
 from .vae import as_codec
 
 
@@ -68,7 +69,7 @@ def _position(t: Schedule, frames: int, mask: Tensor | None) -> Schedule:
     return torch.linspace(0, 1, frames) if frames > 1 else t
 
 
-class TextureMorph(io.ComfyNode):
+class TextureMorph(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         kind = s.same_kind()
@@ -91,7 +92,7 @@ class TextureMorph(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def run(
         cls, t: Schedule, frames: int, mask: Tensor | None = None, codec: Any = None, **inputs: Any
     ) -> io.NodeOutput:
         size = s.size_from(inputs)
@@ -100,7 +101,7 @@ class TextureMorph(io.ComfyNode):
         )
 
 
-class TextonMatch(io.ComfyNode):
+class TextonMatch(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -125,13 +126,13 @@ class TextonMatch(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, a: core.Features, b: core.Features, **settings: Any) -> io.NodeOutput:
+    def run(cls, a: core.Features, b: core.Features, **settings: Any) -> io.NodeOutput:
         size = s.size_from(settings)
         matching = on_host(lambda: core.match_textons([a, b], size=size, **settings))
         return io.NodeOutput(matching, "\n".join(map(str, matching.reports)))
 
 
-class TextonBlend(io.ComfyNode):
+class TextonBlend(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -149,7 +150,7 @@ class TextonBlend(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
+    def run(
         cls, matching: core.Matching, t: Schedule, frames: int, mask: Tensor | None = None, **settings: Any
     ) -> io.NodeOutput:
         return io.NodeOutput(

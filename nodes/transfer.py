@@ -8,12 +8,13 @@ from .. import core
 from ..core.choices import ORDERS
 from . import sockets as s
 from .host import on_host
+from .node import Node
 from .vae import as_codec
 
 LEVEL_NAMES = ("colour and tone", "grain", "fine strokes", "broad strokes", "shapes")
 
 
-class CoarseToFine(io.ComfyNode):
+class CoarseToFine(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         kind = s.same_kind()
@@ -65,12 +66,12 @@ class CoarseToFine(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, content: Any, style: Any, source_stats: str, codec: Any = None, **settings: Any) -> io.NodeOutput:
+    def run(cls, content: Any, style: Any, source_stats: str, codec: Any = None, **settings: Any) -> io.NodeOutput:
         settings |= {"source_stats": s.chosen_stats(source_stats), "codec": as_codec(codec)}
         return io.NodeOutput(on_host(lambda: core.stylize(content, style, **settings)))
 
 
-class Region(io.ComfyNode):
+class Region(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -89,11 +90,11 @@ class Region(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, regions: tuple[core.Region, ...] = (), **region: Any) -> io.NodeOutput:
+    def run(cls, regions: tuple[core.Region, ...] = (), **region: Any) -> io.NodeOutput:
         return io.NodeOutput((*regions, core.Region(**region)))
 
 
-class LevelStrengths(io.ComfyNode):
+class LevelStrengths(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return s.schema(
@@ -110,5 +111,5 @@ class LevelStrengths(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, **levels: float) -> io.NodeOutput:
+    def run(cls, **levels: float) -> io.NodeOutput:
         return io.NodeOutput(tuple(s.by_number(levels).values()))

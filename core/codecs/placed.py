@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
@@ -12,6 +13,9 @@ from .. import runtime
 from ..files.tensors import read_tensors
 
 N = TypeVar("N", bound=nn.Module)
+
+_copies: WeakKeyDictionary[nn.Module, dict[tuple[torch.device, torch.dtype], Any]] = WeakKeyDictionary()
+runtime.on_unload(_copies.clear)
 
 
 def loaded(build: Callable[[], N], path: Path) -> N:
@@ -29,14 +33,13 @@ def loaded(build: Callable[[], N], path: Path) -> N:
 class Placed(Generic[N]):
     def __init__(self, network: N, dtype: torch.dtype | None = None) -> None:
         self._network, self._dtype = network, dtype
-        self._copies: dict[tuple[torch.device, torch.dtype], N] = {}
 
     def __call__(self) -> N:
-        job = runtime.current()
+        job, copies = runtime.current(), _copies.setdefault(self._network, {})
         key = (job.device, self._dtype or job.dtype)
-        if key not in self._copies:
+        if key not in copies:
             # Weights made in the host's inference mode could never take part in a gradient.
             with torch.inference_mode(False):
                 placed = copy.deepcopy(self._network).requires_grad_(False)
-                self._copies[key] = placed.to(*key).to(memory_format=torch.channels_last)
-        return self._copies[key]
+                copies[key] = placed.to(*key).to(memory_format=torch.channels_last)
+        return copies[key]

@@ -19,6 +19,11 @@ def spans(length: int, most: int, multiple: int) -> list[range]:
     return [range(start, min(start + step, end)) for start in range(0, length, step)]
 
 
+def _beside(made: Tensor, x: Tensor) -> Tensor:
+    """A map that leaves its device for main memory is widened, because a CPU is slow in half precision."""
+    return made if made.device == x.device else made.to(x.device).float()
+
+
 class Stage(nn.Sequential):
     """Layers that do not pad: they eat `margin` cells on each side, and change the resolution by `scale`.
 
@@ -54,11 +59,11 @@ class Stage(nn.Sequential):
         """The same result whatever the tile size. An odd side is rounded up when it is halved."""
         down, across = self._tiling(x)
         if len(down) == len(across) == 1:
-            return self.tile(x, down[0], across[0], wrap).to(x.device)
+            return _beside(self.tile(x, down[0], across[0], wrap), x)
         out = x[:0]
         for rows, columns in product(down, across):
             runtime.report()
-            made = self.tile(x, rows, columns, wrap)
+            made = _beside(self.tile(x, rows, columns, wrap), x)
             if not len(out):
                 shape = (len(x), int(down[-1].stop * self.scale), int(across[-1].stop * self.scale), made.shape[1])
                 out = torch.empty(shape, dtype=made.dtype, device=x.device).permute(0, 3, 1, 2)

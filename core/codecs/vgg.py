@@ -34,7 +34,9 @@ class ReflectingStage(Stage):
 
 
 def _find(folder: Path, stem: str) -> Path | None:
-    return next((path for suffix in SUFFIXES if (path := folder / (stem + suffix)).is_file()), None)
+    """The published networks have a subfolder for each level."""
+    found = (path for suffix in SUFFIXES for path in sorted(folder.rglob(stem + suffix)) if path.is_file())
+    return min(found, key=lambda path: len(path.parts), default=None)
 
 
 def _convolutions(path: Path, count: int, fix: str) -> list[nn.Conv2d]:

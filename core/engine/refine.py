@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -26,6 +26,8 @@ LAYOUT_WEIGHT = 0.6
 # Each step sees the picture at another offset, which keeps it from fitting patterns to the encoder's own grid.
 JITTER = 8
 PREVIEW_EVERY = 5
+# On a flat or unstyled frame the distance is rounding alone, whose gradient would overflow half precision.
+LARGEST_SCALE = 100
 
 Shift = tuple[int, int]
 
@@ -76,7 +78,7 @@ class RefineLoss:
         spread = trace(target.cov) + trace(source.cov) + 1e-3
         weight = COLOR_WEIGHT if level == 1 else 1
         scale = weight * self._area(level) / (spread * (affine.cost(source) + 1e-3 * spread)).sqrt()
-        gradient = (cells - affine.apply(cells)) * scale.to(cells).view(-1, 1, 1)
+        gradient = (cells - affine.apply(cells)) * scale.clamp_max(LARGEST_SCALE).to(cells).view(-1, 1, 1)
         return gradient if weights is None else gradient * cells_of(resize_mask(weights, size_of(x))).to(cells)
 
 
@@ -85,7 +87,10 @@ def refined(pixels: Tensor, loss: RefineLoss, steps: int, change: Tensor) -> Ten
     if loss.canvas.level == 1 and loss.canvas.codec.plain_first_level:
         return pixels  # The Monge map has matched the colours exactly.
     chooser, is_image = random.Random(0), not loss.canvas.codec.reads_latents
-    with torch.inference_mode(False), torch.enable_grad():
+    job = runtime.current()
+    # Apple's GPUs have no dependable gradients of convolutions in half precision.
+    job = replace(job, dtype=torch.float32) if job.device.type == "mps" else job
+    with runtime.using(job), torch.inference_mode(False), torch.enable_grad():
         start, reach = pixels.clone(), per_item(change, pixels).clone()
         reach = reach if is_image else reach * 4 * start.std()
         # Corrections at several scales let broad changes travel as fast as fine ones.

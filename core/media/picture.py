@@ -1,6 +1,7 @@
 """Images and latents as they arrive from users, checked once and handed back in the form they came in."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -178,12 +179,14 @@ class Picture:
             raise ValueError(f"{name} must be a tensor (batch, height, width), not {came}.")
         if _finite_range(mask, name)[1] > 8:
             raise ValueError(f"{name} must hold values from 0 to 1. Divide 8-bit values by 255.")
-        mask = mask.detach().reshape(-1, 1, *mask.shape[-2:])
+        mask = mask.detach().to(self.frames.device).reshape(-1, 1, *mask.shape[-2:])
         if not self.clips or len(mask) in (1, len(self)):
             return mask
         if len(mask) == self.clips:
             return mask.repeat_interleave(len(self) // self.clips, 0)
         # A video's masks are drawn on its frames, of which its latent has fewer.
-        shape = (len(self) // self.clips, *size_of(mask))
-        timed = torch.nn.functional.adaptive_avg_pool3d(mask.float().transpose(0, 1), shape).transpose(0, 1)
-        return timed.repeat(self.clips, 1, 1, 1)
+        length = len(self) // self.clips
+        runs = (
+            mask[len(mask) * index // length : math.ceil(len(mask) * (index + 1) / length)] for index in range(length)
+        )
+        return torch.stack([run.float().mean(0) for run in runs]).repeat(self.clips, 1, 1, 1)

@@ -6,13 +6,23 @@ from torch.nn import functional as F
 
 from .grids import NO_WRAP, Size, Wrap, size_of, window
 
+# CUDA's antialiasing holds all of a pixel's taps in shared memory, which limits how far one call can shrink.
+MOST_SHRINKING = 32
+
+
+def _antialiased(x: Tensor, size: Size, mode: str) -> Tensor:
+    height, width = (min(side, MOST_SHRINKING * wanted) for side, wanted in zip(size_of(x), size, strict=True))
+    if (height, width) != size_of(x):
+        x = _antialiased(x, (height, width), "bilinear")
+    return F.interpolate(x, size, mode=mode, antialias=True)
+
 
 def resize_mask(mask: Tensor, size: Size) -> Tensor:
     """Bilinear resampling, which never overshoots. Shrinking gives the mean over each cell."""
     if size_of(mask) == size:
         return mask
     coarser = size[0] <= mask.shape[2] and size[1] <= mask.shape[3]
-    return F.interpolate(mask, size, mode="bilinear", antialias=coarser)
+    return _antialiased(mask, size, "bilinear") if coarser else F.interpolate(mask, size, mode="bilinear")
 
 
 def on_grid(share: Tensor, like: Tensor) -> Tensor:
@@ -31,7 +41,7 @@ def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
             x = resized(x, (3 * size[0], len(other)) if axis == 0 else (len(other), 3 * size[1]))
             x = x.narrow(2 + axis, size[axis], size[axis])
     if size_of(x) != size:
-        x = F.interpolate(x.float(), size, mode="bicubic", antialias=True)
+        x = _antialiased(x.float(), size, "bicubic")
     return x.contiguous(memory_format=torch.channels_last)
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .. import runtime
 from ..media import NO_WRAP, Size, bordered, luma, resize_mask, scaled, size_of
 
 SIDE, SMALLEST_SIDE = 448, 10
@@ -34,6 +35,9 @@ def smoothed(x: Tensor) -> Tensor:
 def _grid(size: Size, device: torch.device) -> Tensor:
     ys, xs = ((torch.arange(side, device=device) + 0.5) * (2 / side) - 1 for side in size)
     return torch.stack(torch.meshgrid(xs, ys, indexing="xy"))[None]
+
+
+runtime.on_unload(_grid.cache_clear)
 
 
 def _reached(flow: Tensor, size: Size) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..checks import one_of, whole, within
-from ..codecs import Codec
+from ..codecs import DEEPEST_LEVEL, Codec
 from ..engine import COLOR_MAPS, Brush, Canvas, base_size, octaves
 from ..media import NO_WRAP, Picture, Size, Wrap, scaled
 from ..transport import METHODS
@@ -41,7 +41,12 @@ class PaintOptions:
     color_map: str = "smooth"
 
     def __post_init__(self) -> None:
-        whole(self.bottom_level, "bottom_level", 1, self.top_level)
+        whole(self.bottom_level, "bottom_level", 1, DEEPEST_LEVEL)
+        if self.bottom_level > self.top_level:
+            limit = "the codec's deepest level" if self.top_level == self.codec.depth else "top_level"
+            raise ValueError(
+                f"bottom_level is {self.bottom_level}, above {limit}, which is {self.top_level}. Lower it."
+            )
         within(self.brush_size, "brush_size", SMALLEST_BRUSH, LARGEST_BRUSH)
         within(self.motifs, "motifs", 0, 1)
         one_of(METHODS, self.method, "method")

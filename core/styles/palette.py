@@ -36,7 +36,12 @@ def style_palette(
         raise ValueError("A palette is drawn from images, but content is a latent. Decode it with the VAE first.")
     codec = codec_for(picture, codec, "content")
     within(strength, "strength", 0, 1)
-    is_styled = torch.tensor([not (isinstance(c, Tensor) and torch.equal(c, content)) for c in corners])
+    is_styled = torch.tensor(
+        [
+            not (isinstance(c, Tensor) and c.shape == content.shape and torch.equal(c.to(content), content))
+            for c in corners
+        ]
+    )
     strengths = grid.weights[:, is_styled].any(1).double() * strength
 
     def job() -> Palette:

@@ -194,9 +194,9 @@ def add_motifs(
 
 
 def step_down(features: Features, *, device: Device = None, progress: Progress | None = None) -> Features:
-    """Decode the map (B, C, h, w) to the next finer level."""
+    """Decode the map (B, C, h, w) to the next finer level. Level 1, the finest, stays as it is."""
     if features.level == 1:
-        raise ValueError("The features are at level 1, which has no finer level. Decode them to the picture.")
+        return features
     if isinstance(features, Cut):
         return runtime.run(lambda: features.each(step_down), features.map, device, progress)
     return runtime.run(lambda: decode_to(placed(features), features.level - 1), features.map, device, progress)

@@ -110,6 +110,11 @@ def stylize(
     codec = codec_for(picture, codec, "content")
     if keep_colors and (photographic or color_style is not None):
         raise ValueError("keep_colors leaves nothing for photographic or color_style to change. Use one of them.")
+    if photographic and bottom_level != 1:
+        raise ValueError(
+            f"photographic changes level 1 alone, but bottom_level is {bottom_level}. "
+            "Set bottom_level to 1, or turn photographic off."
+        )
     by_level = schedule(level_strengths, "level_strengths").tolist() if len(level_strengths) else []
     options = PaintOptions(
         codec,

@@ -37,6 +37,9 @@ def sparse_code(texture: Source, atoms: Sequence[Source], **options: Unpack[Matc
     All are images (1, H, W, C) or latents.
     """
 
+    if not atoms:
+        raise ValueError("There are no atoms. Give the textures to rebuild it from.")
+
     def code(matching: Matching) -> SparseCode:
         match, *others = matching.items
         if others:

@@ -49,3 +49,8 @@ def press_run(page, server):
     answer = posted.value.json()
     assert not answer.get("error") and not answer["node_errors"], answer
     return server.wait(answer["prompt_id"])
+
+
+def pictures(server, history):
+    images = [image for output in history["outputs"].values() for image in output.get("images", [])]
+    return [server.base / image["type"] / image["subfolder"] / image["filename"] for image in images]

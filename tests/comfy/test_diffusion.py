@@ -76,6 +76,37 @@ def test_the_window_and_the_mask_hold(server):
     assert_moments(masked[..., :8], sampler.styles[0]["samples"])
 
 
+def test_styles_pair_with_the_samplers_batch_or_are_mixed(server):
+    sampler = Sampler(server)
+    first, second = (style["samples"] for style in sampler.styles)
+    steered = sampler.steered(style={"samples": torch.cat([first, second])})
+    (paired,) = sampler.run(steered)
+    assert_moments(paired[:1], first)
+    assert_moments(paired[1:], second)
+    sampler.empty = {"samples": torch.zeros(1, 4, 16, 16)}
+    mix = sampler.g.OTFrechetMean(styles={"style_1": sampler.styles[0], "style_2": sampler.styles[1]})
+    assert_close(*sampler.run(steered, sampler.steered(style=mix)), atol=1e-3, rtol=0)
+    with pytest.raises(GraphError, match="mask has a batch of 3, but one picture"):
+        sampler.run(sampler.steered(mask=torch.ones(3, 8, 8)))
+
+
+def test_a_model_is_steered_by_its_vaes_latents_or_refused_at_the_node(server):
+    def steered(name, channels):
+        g = server.graph()
+        model = g.ProbeFormat(model=g.ProbeModel(), name=name)
+        g.run(g.ProbeMemory(value=g.OTStyleSteering(model=model, style={"samples": torch.randn(1, channels, 1, 8, 8)})))
+
+    steered("HunyuanImage21Refiner", 32)
+    for name, channels, cause in [
+        ("HunyuanImage21Refiner", 64, "reads 32"),
+        ("MiniMaxH3AV", 24, "video and sound"),
+        ("LTXAV", 128, "video and sound"),
+        ("StableAudio1", 64, "makes sound or shapes"),
+    ]:
+        with pytest.raises(GraphError, match=cause):
+            steered(name, channels)
+
+
 def test_statistics_of_another_codec_are_refused(server, painting):
     sampler = Sampler(server)
     with pytest.raises(GraphError, match=r"bundled-.*samples latent4.*VAE Encode"):

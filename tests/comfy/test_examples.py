@@ -2,50 +2,58 @@
 
 import itertools
 import json
-import os
 import re
+import shutil
 
 import pytest
 import torch
 
 from ot_style import core
 from ot_style.core.choices import KEEP_TONES, VARIATION
-from ot_style.core.image_files import read_image, write_image
+from ot_style.core.image_files import read_image
 from ot_style.samples import SAMPLES
-from tests.comfy.browser import chromium, load, opened, press_run
+from tests.comfy.browser import load, pictures, press_run
 from tests.comfy.server import PROJECT
-from tests.pictures import panning
-from tests.videos import read_video, write_video
+from tests.vgg import write_vgg
+from tests.videos import read_video
 
 EXAMPLES = sorted((PROJECT / "example_workflows").glob("*.json"))
 RELEASED = sorted((PROJECT / "tests" / "released" / "graphs").glob("*.json"))
 BLUEPRINT = PROJECT / "subgraphs" / "OT Level.json"
-NEED_FILES = {"CheckpointLoaderSimple", "OTLoadVGG"}
 WIRING = """() => app.graph._nodes.flatMap(node => [
     `${node.id} ${node.type} ${node.type in LiteGraph.registered_node_types}`,
     ...node.inputs.filter(input => input.link != null).map(input => `${node.id} ${input.name} ${input.link}`),
 ])"""
 VALUES = "id => (app.graph.getNodeById(id).widgets ?? []).map(widget => widget.value)"
 BOXES = "() => app.graph._nodes.map(node => [node.pos[0], node.pos[1] - 30, node.size[0], node.size[1] + 30])"
+WIRES = """() => [...app.graph.links.values()].map(link => [
+    [...app.graph.getNodeById(link.origin_id).getOutputPos(link.origin_slot)],
+    [...app.graph.getNodeById(link.target_id).getInputPos(link.target_slot)],
+])"""
+# The size that Load Image takes once it shows a picture.
+SAMPLES_LEAVE_ROOM = "() => app.graph.findNodesByType('OTSample').every(({size}) => size[0] >= 283 && size[1] >= 314)"
 
 
 def nodes_of(path):
     return json.loads(path.read_text("utf-8"))["nodes"]
 
 
-@pytest.fixture(scope="module")
-def page(server):
-    if not chromium() and "CI" not in os.environ:
-        pytest.skip("needs Chromium on PATH")
-    write_video(server.base / "input" / "your_clip.mp4", panning(6, (96, 128)), rate=25)
-    write_image(server.base / "input" / "your_key.png", 1 - panning(6, (96, 128))[:1])
-    with opened(server) as page:
-        yield page
+@pytest.fixture(scope="module", autouse=True)
+def stand_in_vgg(server):
+    write_vgg(folder := server.base / "models" / "ot_vgg" / "autoencoder_vgg19", 5)
+    yield
+    shutil.rmtree(folder)
 
 
-def pictures(server, history):
-    images = [image for output in history["outputs"].values() for image in output.get("images", [])]
-    return [server.base / image["type"] / image["subfolder"] / image["filename"] for image in images]
+def with_stand_in_checkpoint(page, server):
+    """Runs the graph as the editor sends it, with a tiny model in place of the checkpoint and with few steps."""
+    prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
+    for node in prompt.values():
+        if node["class_type"] == "CheckpointLoaderSimple":
+            node.update(class_type="ProbeCheckpoint", inputs={})
+        if node["class_type"] == "KSampler":
+            node["inputs"]["steps"] = 2
+    return server.wait(server.queue(prompt))
 
 
 def load_whole_and_run(server, page, path):
@@ -57,11 +65,11 @@ def load_whole_and_run(server, page, path):
     for node in (node for node in nodes if node["type"].startswith("OT")):
         values = node.get("widgets_values", [])
         assert page.evaluate(VALUES, node["id"])[: len(values)] == values
-    if not NEED_FILES & {node["type"] for node in nodes}:
-        made = pictures(server, press_run(page, server))
-        assert made and all(read_image(picture).std() > 0.03 for picture in made if picture.suffix != ".mp4")
-        for video in (read_video(file) for file in made if file.suffix == ".mp4"):
-            assert len(video.frames) == 6 and video.rate == 25 and video.sound.std() > 0.1 and video.frames.std() > 0.03
+    needs_checkpoint = any(node["type"] == "CheckpointLoaderSimple" for node in nodes)
+    made = pictures(server, (with_stand_in_checkpoint if needs_checkpoint else press_run)(page, server))
+    assert made and all(read_image(picture).std() > 0.03 for picture in made if picture.suffix != ".mp4")
+    for video in (read_video(file) for file in made if file.suffix == ".mp4"):
+        assert len(video.frames) == 6 and video.rate == 25 and video.sound.std() > 0.1 and video.frames.std() > 0.03
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
@@ -69,6 +77,29 @@ def test_an_example_loads_whole_and_runs(server, page, path):
     load_whole_and_run(server, page, path)
     for a, b in itertools.combinations(page.evaluate(BOXES), 2):
         assert any(a[axis] + a[axis + 2] <= b[axis] or b[axis] + b[axis + 2] <= a[axis] for axis in (0, 1))
+    boxes = torch.tensor(page.evaluate(BOXES))
+    for start, stop in torch.tensor(page.evaluate(WIRES)).float():
+        bend, t = torch.tensor([(stop - start).norm() / 4, 0]), torch.linspace(0, 1, 200)[:, None, None]
+        wire = (1 - t) ** 3 * start + 3 * t * (1 - t) * ((1 - t) * (start + bend) + t * (stop - bend)) + t**3 * stop
+        touched = ((wire > boxes[:, :2]) & (wire < boxes[:, :2] + boxes[:, 2:])).all(2).any(0)
+        assert start[0] < stop[0] and touched.sum() == 2
+    assert page.evaluate(SAMPLES_LEAVE_ROOM)
+    page.wait_for_function("() => [...document.querySelectorAll('.ot-style-sample')].every(x => x.naturalWidth > 0)")
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_an_examples_note_uses_its_titles_and_its_inputs_all_reach_a_picture(server, path):
+    graph = json.loads(path.read_text("utf-8"))
+    (note,), nodes = ([x for x in graph["nodes"] if (x["type"] == "Note") is wanted] for wanted in (True, False))
+    titles = {x.get("title") or server.definitions[x["type"]]["display_name"] for x in nodes}
+    words = re.split(r'"(.*?)"', note["widgets_values"][0])
+    assert words[1::2] and set(words[1::2]) <= titles | {group["title"] for group in graph["groups"]}
+    ours = [x["display_name"][3:].split(" (")[0] for name, x in server.definitions.items() if name.startswith("OT")]
+    assert not [name for name in ours if name in " ".join(words[::2])]
+    reaching = {x["id"] for x in nodes if re.match("(Save|Preview)(Image|Video|Animated)", x["type"])}
+    for _ in nodes:
+        reaching |= {link[1] for link in graph["links"] if link[3] in reaching}
+    assert {x["id"] for x in nodes if not any(given.get("link") for given in x["inputs"])} <= reaching
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)

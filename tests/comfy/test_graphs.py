@@ -3,6 +3,7 @@
 import time
 
 import pytest
+import requests
 import torch
 
 from ot_style import core
@@ -128,6 +129,54 @@ def test_the_vgg_loader_says_what_to_put_where(server, photo):
     g = server.graph()
     with pytest.raises(GraphError, match=r"Put vgg_normalised_convN_1 .* in .*models.ot_vgg"):
         g.run(g.OTCoarseToFine(content=photo, style=photo, codec=g.OTLoadVGG()))
+
+
+def test_the_host_can_weigh_our_values_and_unload_our_weights(server, photo, shapes):
+    g = server.graph()
+    features = g.OTEncode(source=photo)
+    matching = g.OTTextonMatch(a=features, b=g.OTEncode(source=shapes), path="a_layout")
+    *sizes, networks = g.run(g.ProbeMemory(value=features), held := g.ProbeMemory(value=matching), held[1])
+    assert photo.nbytes * 2 < sizes[0] < sizes[1] and networks > 0
+    server.post("/free", {"unload_models": True})
+    # The host acts on that between two prompts.
+    for _ in range(2):
+        g = server.graph()
+        networks = g.run(g.ProbeMemory(value=photo)[1])
+    assert networks == 0
+
+
+@pytest.mark.parametrize("is_default", [False, True])
+def test_styles_are_saved_and_listed_as_the_hosts_models_are(tmp_path, painting, is_default):
+    (config := tmp_path / "paths.yaml").write_text(f"more:\n  is_default: {is_default}\n  ot_styles: extra\n")
+    for folder in ("extra", "shared"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "extra" / "linked").symlink_to(tmp_path / "shared")
+    core.save_style(core.gaussian_stats(painting), tmp_path / "shared" / "theirs.safetensors")
+    with running(tmp_path, "--extra-model-paths-config", config) as host:
+        g = host.graph()
+        g.run(g.OTSaveStyle(style=g.OTLoadStyle(file="linked/theirs.safetensors"), name="mine"))
+        asked = (
+            requests.get(f"{host.url}/ot_style/style", {"filename": x}) for x in ("mine.safetensors", "../paths.yaml")
+        )
+        assert [answer.status_code for answer in asked] == [200, 404]
+    assert list(tmp_path.rglob("mine*")) == [
+        tmp_path / ("extra" if is_default else "models/ot_styles") / "mine.safetensors"
+    ]
+
+
+def test_a_growing_input_with_nothing_connected_says_so(server, photo):
+    for add, message in [
+        (lambda g: g.OTFrechetMean(), "no styles"),
+        (lambda g: g.OTColorGrade(content=photo), "no (styles|references)"),
+        (lambda g: g.OTTextureMix(), "no textures"),
+        (lambda g: g.OTTextureMix(textures={"texture_2": photo}), "one texture"),
+        (lambda g: g.OTSparseCode(texture=photo), "no atoms"),
+        (lambda g: g.OTPalette(content=photo), "2, 3 or 4 corners"),
+        (lambda g: g.OTPropagate(frames=photo), "no key frames"),
+    ]:
+        g = server.graph()
+        with pytest.raises(GraphError, match=message):
+            g.run(add(g))
 
 
 def test_cancel_stops_a_long_job_and_the_next_is_right(server, photo, painting):

@@ -1,7 +1,10 @@
-"""A pretend accelerator. It computes on the CPU, but refuses what CUDA and MPS refuse: mixed devices and float64.
+"""A pretend accelerator. It computes on the CPU, but refuses what CUDA and MPS refuse, and can run out of memory.
 
 Importing this module registers a torch backend for good, so it needs a process of its own.
 """
+
+from collections.abc import Container
+from typing import ClassVar
 
 import torch
 from torch.utils import backend_registration
@@ -11,6 +14,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 aten = torch.ops.aten
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
+PRODUCTS = (aten.convolution, aten.convolution_backward, aten.mm, aten.bmm, aten.addmm, aten.baddbmm)
+# These must wait for the device before they can answer.
+WAITING = (aten._local_scalar_dense, aten.equal, aten.nonzero, aten.masked_select, aten.is_nonzero)
+# How far CUDA's shared memory lets one call shrink.
+ANTIALIASING = {aten._upsample_bilinear2d_aa: 94, aten._upsample_bicubic2d_aa: 47}
 
 
 class DeviceFault(Exception):
@@ -47,13 +55,17 @@ class Remote(torch.Tensor):
         return _dispatch(operator, args, kwargs or {})
 
     def tolist(self):
+        Accelerator.reads += 1
         return self.held.tolist()
 
 
 class Accelerator(TorchDispatchMode):
     """Inside this mode, tensors can be made on DEVICE or moved to it."""
 
-    operations = 0
+    operations = reads = 0
+    operators: ClassVar[set[str]] = set()
+    full_at: Container[int] = ()
+    """The numbers of the operations that find no memory."""
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         return _dispatch(operator, args, kwargs or {})
@@ -72,6 +84,26 @@ def _refuse_mixing(operator, tensors):
         raise DeviceFault(f"{operator} mixes devices")
 
 
+def _computed(operator, args, kwargs):
+    """Products in half precision are summed in float32, as a GPU's are. A CPU's own would take minutes."""
+    if operator.overloadpacket not in PRODUCTS or args[0].dtype != torch.float16:
+        return operator(*args, **kwargs)
+    out = kwargs.pop("out", None)
+    result = operator.overloadpacket(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs)
+    return tree_map_only(torch.Tensor, torch.Tensor.half, result) if out is None else out.copy_(result)
+
+
+def _account_for(operator, args, is_leaving):
+    Accelerator.operations += 1
+    Accelerator.reads += is_leaving or operator.overloadpacket in WAITING
+    Accelerator.operators.add(operator.name().removeprefix("aten::"))
+    if Accelerator.operations in Accelerator.full_at:
+        raise torch.OutOfMemoryError("Allocation on device ")
+    limit = ANTIALIASING.get(operator.overloadpacket)
+    if limit and any(side > limit * wanted for side, wanted in zip(args[0].shape[2:], args[1], strict=True)):
+        raise DeviceFault("shrunk too far at once")
+
+
 def _dispatch(operator, args, kwargs):
     tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
     remotes = [x for x in tensors if isinstance(x, Remote)]
@@ -85,10 +117,13 @@ def _dispatch(operator, args, kwargs):
     if not remotes and not is_asked_for:
         return operator(*args, **kwargs)
 
-    Accelerator.operations += 1
+    is_copied_out = operator is aten.copy_.default and not isinstance(args[0], Remote)
+    _account_for(
+        operator, args, is_copied_out or (asked is not None and not is_asked_for and operator is aten._to_copy.default)
+    )
     _refuse_mixing(operator, tensors)
     local_args, local_kwargs = tree_map_only(Remote, lambda x: x.held, (args, kwargs))
-    result = operator(*local_args, **local_kwargs | ({"device": torch.device("cpu")} if is_asked_for else {}))
+    result = _computed(operator, local_args, local_kwargs | ({"device": torch.device("cpu")} if is_asked_for else {}))
     if operator is aten.copy_.default:
         return args[0]
     if asked is not None and not is_asked_for:

@@ -9,8 +9,15 @@ from ot_style.core import stylize
 from ot_style.core.transport.rules import RULES
 from tests.pictures import left_half, sample
 
+CONTENTS = ("photo", "cut_out", "clip", "film", "stripes", "latent", "video")
 
-def inputs(device):
+
+def inputs(device, other=None):
+    """The contents are on `device`, and styles and masks on `other`."""
+
+    def placed(name, x):
+        return x.to(device if name in CONTENTS else other or device)
+
     generator = torch.Generator().manual_seed(0)
     photo, mask = sample("astronaut", 48, 56), left_half(48, 56)
     tensors = {
@@ -25,8 +32,8 @@ def inputs(device):
     }
     latents = {"latent": (1, 4, 12, 12), "other_latent": (1, 4, 16, 16), "video": (2, 4, 3, 12, 12)}
     return SimpleNamespace(
-        **{name: x.to(device) for name, x in tensors.items()},
-        **{name: {"samples": torch.randn(shape, generator=generator).to(device)} for name, shape in latents.items()},
+        **{name: placed(name, x) for name, x in tensors.items()},
+        **{name: {"samples": placed(name, torch.randn(shape, generator=generator))} for name, shape in latents.items()},
     )
 
 
@@ -52,7 +59,7 @@ def autoencoder(x, on):
     return stylize(x.photo, x.night, codec=codec, top_level=2, **on)
 
 
-JOBS = {
+PAINTINGS = {
     "stylize": lambda x, on: stylize(x.photo, x.night, **on),
     "scales": lambda x, on: stylize(x.cut_out, x.night, brush_size=16, strength=0.8, wrap="x", keep_tones=1, **on),
     "motifs": lambda x, on: stylize(x.photo, [x.night, x.shapes], motifs=0.6, mask=x.mask, style_mask=x.mask, **on),
@@ -62,6 +69,12 @@ JOBS = {
         x.photo, [x.night, x.shapes], weights=[[1, 0], 1], content_weight=0.5, brush_size=4, **on
     ),
     "regions": lambda x, on: stylize(x.photo, [core.Region(x.night, x.mask), core.Region(x.shapes, 1 - x.mask)], **on),
+    "masked regions": lambda x, on: stylize(x.photo, [core.Region(x.night, x.photo[..., 0])], mask=x.mask, **on),
+    "a far larger mask": lambda x, on: stylize(x.photo, x.night, mask=x.mask.repeat(1, 1, 200), brush_size=16, **on),
+    "refine what is flat": lambda x, on: stylize(x.photo * 0 + 0.5, x.night * 0 + 0.5, refine=2, brush_size=4, **on),
+    "refine what is unstyled": lambda x, on: stylize(
+        x.photo * 0 + 0.5, x.night, strength=[0, 1], refine=2, brush_size=4, **on
+    ),
     "refine": lambda x, on: stylize(x.photo, x.night, refine=2, mask=x.mask, brush_size=4, **on),
     "brush and wrap": lambda x, on: stylize(x.photo, x.night, brush_size=2.5, wrap="both", top_level=5, **on),
     "other colours": lambda x, on: stylize(x.photo, x.night, color_style=x.shapes, **on),
@@ -84,10 +97,13 @@ JOBS = {
     ),
     "latent drift": lambda x, on: core.repair_drift(x.latent, x.other_latent, **on)["samples"],
     "drift": lambda x, on: core.repair_drift((x.clip * 1.1).clamp(0, 1), x.clip, inpaint_mask=x.mask, overlap=2, **on),
+}
+# In half precision these may find another arrangement of the same material.
+MATERIALS = {
     "morph": lambda x, on: core.interpolate(x.cut_out, x.night, [0, 0.3, 0.5], wrap="both", **on),
     "transition": lambda x, on: core.interpolate(x.photo, x.night, x.mask / 4 + 0.25, **on),
     "wide transition": lambda x, on: core.interpolate(
-        x.photo, x.night, x.mask / 50, size=(40, 90), height_map=x.photo, **on
+        x.photo, x.night, x.mask / 50, size=(40, 90), height_map=x.shapes, **on
     ),
     "kept layout": lambda x, on: core.interpolate(x.cut_out, x.night, x.mask * 0.8, path="a_layout", wrap="x", **on),
     "grown tile": lambda x, on: core.synthesize([x.cut_out, x.night], (70, 90), **on),
@@ -108,3 +124,4 @@ JOBS = {
     for rule in RULES
     for path in ("handover", "a_layout")
 }
+JOBS = PAINTINGS | MATERIALS

@@ -37,6 +37,7 @@ NOT_JOBS = {
     "load_style",
     "save_style",
     "style_bytes",
+    "unload",
 }
 
 

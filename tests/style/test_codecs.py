@@ -1,6 +1,5 @@
 import pytest
 import torch
-from safetensors.torch import save_file
 from torch import nn
 from torch.testing import assert_close
 
@@ -9,35 +8,14 @@ from ot_style.core.codecs.latents import neighbourhoods, overlapped
 from ot_style.core.codecs.network import Double
 from ot_style.core.transport.gaussian import measure
 from tests.pictures import exactly, left_half, psnr
-
-# The published layout at an eighth of the width: a number is a convolution's outputs, and None a change of scale.
-VGG = [8, 8, None, 16, 16, None, 32, 32, 32, 32, None, 64, 64, 64, 64, None, 64]
-
-
-def published(level):
-    encoder, decoder, width = [nn.Conv2d(3, 3, 1)], [], 3
-    for layer in VGG[: [1, 4, 7, 12, 17][level - 1]]:
-        if layer is None:
-            encoder.append(nn.MaxPool2d(2, ceil_mode=True))
-            decoder.insert(0, nn.Upsample(scale_factor=2))
-        else:
-            encoder += [nn.ReflectionPad2d(1), nn.Conv2d(width, layer, 3), nn.ReLU()]
-            decoder[:0] = [nn.ReflectionPad2d(1), nn.Conv2d(layer, width, 3), *[nn.ReLU()] * (width != 3)]
-            width = layer
-    networks = nn.Sequential(*encoder), nn.Sequential(*decoder)
-    for weight in (p for network in networks for p in network.parameters() if p.ndim == 4):
-        nn.init.kaiming_normal_(weight)
-    return networks
+from tests.vgg import write_vgg
 
 
 @pytest.mark.parametrize("level", [1, 2, 3, 4, 5])
 @pytest.mark.parametrize("tile", [1, 2**30])
 @torch.no_grad()
 def test_vgg_files_run_as_the_published_networks(tmp_path, level, tile):
-    for each in range(1, level + 1):
-        encoder, decoder = published(each)
-        torch.save(encoder.state_dict(), tmp_path / f"vgg_normalised_conv{each}_1.pth")
-        save_file(decoder.state_dict(), tmp_path / f"feature_invertor_conv{each}_1.safetensors")
+    encoder, decoder = write_vgg(tmp_path, level)
     codec, image = core.VGGCodec(tmp_path), torch.rand(1, 320, 288, 3)
     with exactly(tile=tile):
         features = core.encode(image, 5, codec=codec)

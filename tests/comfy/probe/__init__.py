@@ -1,7 +1,9 @@
 """Nodes for tests only: exact tensors in and out of a graph, a clock, and tiny models with random weights."""
 
+import sys
 import time
 
+import comfy.latent_formats
 import comfy.ldm.wan.vae
 import comfy.model_patcher
 import comfy.sd
@@ -109,9 +111,72 @@ class ProbeVAE(io.ComfyNode):
         return io.NodeOutput(comfy.sd.VAE(randomised(comfy.taesd.taesd.TAESD()).state_dict() | scaling))
 
 
+class Words:
+    """Stands in for a text encoder."""
+
+    def tokenize(self, text):
+        return len(text)
+
+    def encode_from_tokens_scheduled(self, tokens):
+        return [[torch.randn(1, 4, 32, generator=torch.Generator().manual_seed(tokens)), {}]]
+
+
+class ProbeCheckpoint(io.ComfyNode):
+    @classmethod
+    def define_schema(cls):
+        return io.Schema("ProbeCheckpoint", outputs=[io.Model.Output(), io.Clip.Output(), io.Vae.Output()])
+
+    @classmethod
+    def execute(cls):
+        return io.NodeOutput(ProbeModel.execute(False)[0], Words(), ProbeVAE.execute(False)[0])
+
+
+class ProbeFormat(io.ComfyNode):
+    """The model with the latents of another."""
+
+    @classmethod
+    def define_schema(cls):
+        return io.Schema(
+            "ProbeFormat", inputs=[io.Model.Input("model"), io.String.Input("name")], outputs=[io.Model.Output()]
+        )
+
+    @classmethod
+    def execute(cls, model, name):
+        model = model.clone()
+        model.add_object_patch("latent_format", getattr(comfy.latent_formats, name)())
+        return io.NodeOutput(model)
+
+
+class ProbeMemory(io.ComfyNode):
+    """The bytes that the host's cache would count for a value, and how many of the pack's networks are loaded."""
+
+    @classmethod
+    def define_schema(cls):
+        return io.Schema(
+            "ProbeMemory",
+            inputs=[io.AnyType.Input("value")],
+            outputs=[io.Int.Output("bytes"), io.Int.Output("networks")],
+        )
+
+    @classmethod
+    def execute(cls, value):
+        (placed,) = (module for name, module in list(sys.modules.items()) if name.endswith("core.codecs.placed"))
+        return io.NodeOutput(sum(x.nbytes for x in value) if isinstance(value, tuple) else 0, len(placed._copies))
+
+
 class Probes(ComfyExtension):
     async def get_node_list(self):
-        return [ProbeRead, ProbeWrite, ProbeStart, ProbeStop, ProbeModel, ProbeVAE]
+        return [
+            ProbeRead,
+            ProbeWrite,
+            ProbeStart,
+            ProbeStop,
+            ProbeModel,
+            ProbeVAE,
+            ProbeCheckpoint,
+            ProbeFormat,
+            ProbeMemory,
+        ]
 
 
 async def comfy_entrypoint():
