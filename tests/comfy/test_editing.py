@@ -173,8 +173,16 @@ def test_controls_that_would_change_nothing_are_greyed_out(editor):
     assert editor.idle("morph") == ["t", "frames", "softness"]
 
 
+@pytest.fixture(params=[False, True], ids=["drawn on the canvas", "Nodes 2.0"])
+def either_look(page, request):
+    choose = "on => app.extensionManager.setting.set('Comfy.VueNodes.Enabled', on)"
+    page.evaluate(choose, request.param)
+    yield
+    page.evaluate(choose, False)
+
+
 @pytest.mark.parametrize("saver", ["OTSaveLUT", "OTSaveStyle"])
-def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, editor, saver):
+def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, either_look, editor, saver):
     editor.samples("chelsea", "shapes")
     editor.add(saver, "save", {"name": "<b>a & b"})
     if saver == "OTSaveLUT":
@@ -187,6 +195,8 @@ def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, editor, 
         folder, suffix = server.base / "models" / "ot_styles", ".safetensors"
     for wire in wires:
         editor.wire(*wire)
+    for old in folder.glob("_b_*"):
+        old.unlink()
     editor.page.evaluate("() => { editor.node('save').pos = [700, 500]; app.canvas.centerOnNode(editor.node('save')) }")
 
     def run_and_download(name):
