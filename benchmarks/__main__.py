@@ -3,16 +3,19 @@
 import argparse
 from pathlib import Path
 
-from . import clips, colors, interfaces, latents, peers, scale, styles, textures
+from . import clips, colors, devices, interfaces, latents, peers, scale, styles, textures
 from .material import Material
 
 SPEED = {
+    "speed": peers.stylizing,
     "peers": peers.run,
+    "reuse": peers.reusing,
     "scale": scale.run,
     "materials": textures.speed,
     "clips": clips.speed,
     "films": clips.memory,
     "interfaces": interfaces.run,
+    "devices": devices.run,
 }
 QUALITY = {
     "styles": styles.scores,

@@ -16,7 +16,6 @@ from torch import Tensor
 
 from ot_style import core
 from ot_style.core.image_files import write_image
-from ot_style.core.transport.means import METRICS
 from tests.comfy.server import running
 
 from .material import Material
@@ -63,15 +62,15 @@ def _painting(name: str, inputs: tuple[Any, Any], command: str | None, **setting
     return Feature(name, inputs, partial(core.stylize, **settings), node, command and f"stylize {command}")
 
 
-def _mixing(metric: str, inputs: tuple[Tensor, ...]) -> Feature:
+def _mixing(inputs: tuple[Tensor, ...]) -> Feature:
     def node(g: Any, content: Any, *styles: Any) -> Any:
-        mixed = g.OTFrechetMean(styles={f"style_{i + 1}": x for i, x in enumerate(styles)}, metric=metric)
+        mixed = g.OTFrechetMean(styles={f"style_{i + 1}": x for i, x in enumerate(styles)})
         return g.OTCoarseToFine(content=content, style=mixed)
 
     def call(content: Tensor, *styles: Tensor) -> object:
-        return core.stylize(content, core.mix_references(styles, metric=metric))
+        return core.stylize(content, core.mix_references(styles))
 
-    return Feature(f"{metric} mean of 3", inputs, call, node, f"stylize a.png s0.png s1.png s2.png --metric {metric}")
+    return Feature("Mix of 3", inputs, call, node, "stylize a.png s0.png s1.png s2.png")
 
 
 def _materials(a: Tensor, b: Tensor, mask: Tensor) -> Iterator[Feature]:
@@ -117,7 +116,14 @@ def _features(material: Material, width: int, height: int, folder: Path) -> Iter
     yield _painting("Refine, 5 steps", (a, styles[0]), "a.png s0.png --refine 5", refine=5)
     yield _painting("6 frames", (clip, styles[0]), "clip.png s0.png")
     yield _painting("Latent, 16 channels", latents, None)
-    yield from (_mixing(metric, (a, *styles)) for metric in METRICS)
+    yield Feature(
+        "6 frames from a key",
+        (clip, 1 - a),
+        lambda frames, key: core.propagate(frames, {0: key}),
+        lambda g, frames, key: g.OTPropagate(frames=frames, keys={"key_1": key}),
+        "propagate clip.png --key 0 a.png",
+    )
+    yield _mixing((a, *styles))
     yield Feature(
         "Palette of 6",
         (a, *styles),
@@ -131,6 +137,13 @@ def _features(material: Material, width: int, height: int, folder: Path) -> Iter
         partial(core.stylize, codec=core.COLOR_SPACES["rgb"]),
         lambda g, x, reference: g.OTColorGrade(content=x, references={"reference_1": reference}),
         "grade a.png s0.png",
+    )
+    yield Feature(
+        "Drift repair",
+        (a * 0.9 + 0.03, a, mask.round()),
+        lambda new, old, area: core.repair_drift(new, old, inpaint_mask=area),
+        lambda g, new, old, area: g.OTDriftRepair(drifted=new, original=old, inpaint_mask=area),
+        None,
     )
     yield from _materials(a, b, mask)
 

@@ -1,4 +1,4 @@
-"""The evaluation images, the judge and the baseline, which are other people's and are not in this repository."""
+"""The evaluation images, the judge and the peers, which are other people's and are not in this repository."""
 
 import runpy
 from dataclasses import dataclass
@@ -32,6 +32,10 @@ class Material:
     @cached_property
     def wct(self) -> SimpleNamespace:
         return SimpleNamespace(**runpy.run_path(str(self.root / "peers" / "wct.py")))
+
+    @cached_property
+    def micro(self) -> SimpleNamespace:
+        return SimpleNamespace(**runpy.run_path(str(self.root / "peers" / "micro.py")))
 
     def image(self, folder: str, index: int, width: int, height: int | None = None) -> Tensor:
         path = sorted((self.images / folder).glob("*.jpg"))[index]

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,10 @@ import torch
 from color_matcher import ColorMatcher
 from pyriemann.geometry.mean import mean_riemann
 from torch import Tensor
-from torch.utils.flop_counter import FlopCounterMode
 
 from ot_style import core
 from ot_style.core import runtime
 from ot_style.core.media import cells_of
-from ot_style.core.media.sheets import weight_grid
 from ot_style.core.textures.rules import SOFTNESS
 from ot_style.core.transport import means
 from ot_style.core.transport.gaussian import RIDGE, Gaussian, measure, ridged
@@ -37,40 +34,34 @@ def compare(job: str, peer: str, ours: float, theirs: float) -> None:
     row(job, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x")
 
 
+def _tuned(material: Material, device: torch.device) -> dict[str, Tensor]:
+    """MicroAST's weights as ours are: channels-last, and in the device's fastest precision."""
+    weights = material.micro.load(runtime.fastest_dtype(device))
+    return {
+        k: x.to(device, memory_format=torch.channels_last) if x.ndim == 4 else x.to(device) for k, x in weights.items()
+    }
+
+
 def stylizing(material: Material) -> None:
     style = material.style()
 
-    def baseline(weights: object, content: Tensor) -> float:
-        planar = (x.movedim(3, 1).contiguous() for x in (content, style))
-        return seconds(partial(material.wct.stylize, weights, *planar), budget=8)
+    def theirs(peer: Any, weights: object, content: Tensor) -> float:
+        return seconds(partial(peer.stylize, weights, *(x.movedim(3, 1).contiguous() for x in (content, style))), 5)
 
-    for side in (512, 1024):
-        content = material.photo(side)
-        theirs, job = baseline(material.wct.compact(), content), partial(core.stylize, content, style)
-        compare(f"Stylize {side} x {side}", "WCT-16x", ours := seconds(job), theirs)
-    with runtime.using(replace(runtime.on(runtime.CPU), dtype=torch.float32)):
-        compare("The same in float32", "WCT-16x", seconds(job), theirs)
-    compare("Stylize 1024 x 1024", "VGG-19 WCT", ours, baseline(material.wct.full(), content))
-
-    with FlopCounterMode(display=False) as counter:
-        job()
-    shapes = ((1, 128, 130, 130), (128, 128, 3, 3))
-    x, kernel = (torch.ones(s).to(runtime.current().dtype, memory_format=torch.channels_last) for s in shapes)
-    rate = 2 * kernel.numel() * 128**2 / seconds(partial(torch.conv2d, x, kernel))
-    compare(
-        f"Its {counter.get_total_flops() / 1e9:.0f} GFLOP at the peak rate",
-        "WCT-16x",
-        counter.get_total_flops() / rate,
-        theirs,
-    )
+    heading("Size", "Ours", "MicroAST, tuned", "As published", "WCT-16x")
+    for width, height in ((512, 512), (1024, 1024), (3840, 2160)):
+        content = material.photo(width, height)
+        ours = seconds(partial(core.stylize, content, style), 5)
+        peers = [theirs(material.micro, x, content) for x in (_tuned(material, runtime.CPU), material.micro.load())]
+        peers += [theirs(material.wct, material.wct.compact(), content)] if width <= 1024 else []
+        row(f"{width} x {height}", duration(ours), *(f"{duration(x)}, {x / ours:.1f}x" for x in peers))
     if torch.cuda.is_available():
-        measured, on_gpu = core.gaussian_stats(style), content.cuda()
-        compare(
-            "On the GPU, style measured",
-            "WCT-16x on the CPU",
-            seconds(lambda: core.stylize(on_gpu, measured).sum().item()),
-            theirs,
+        content, on_gpu, weights = material.photo(1024).cuda(), style.cuda(), _tuned(material, torch.device("cuda"))
+        ours = seconds(lambda: core.stylize(content, on_gpu).sum().item())
+        peer = seconds(
+            lambda: material.micro.stylize(weights, content.movedim(3, 1), on_gpu.movedim(3, 1)).sum().item()
         )
+        row("1024 x 1024 on the GPU", duration(ours), f"{duration(peer)}, {peer / ours:.1f}x")
 
 
 def _accurate(solve: Callable[[float], Any], truth: Tensor) -> Job:
@@ -126,11 +117,22 @@ def solving(material: Material) -> None:
 
 
 def reusing(material: Material) -> None:
-    content, corners = material.photo(512), [material.style(index) for index in (3, 9, 14, 27)]
-    apart = seconds(lambda: [core.stylize(content, corners, weights=w) for w in weight_grid(4, 5).weights])
-    compare(
-        "A 5 x 5 palette, 512 px", "25 calls of `stylize`", seconds(lambda: core.style_palette(content, corners)), apart
+    photo, styles, t = material.photo(512), [material.style(i) for i in (3, 9, 14)], torch.linspace(0.1, 0.9, 16)
+    latent, others = (
+        {"samples": torch.randn(1, 16, 64, 64)},
+        [{"samples": torch.randn(1, 16, 64, 64) * n} for n in (2, 3)],
     )
+    heading("At 512 px", "Time", "For each result")
+    jobs: list[tuple[str, int, Job]] = [
+        ("A palette of 6", 6, partial(core.style_palette, photo, styles, 3)),
+        ("A palette of 66", 66, partial(core.style_palette, photo, styles, 11)),
+        ("16 strengths", 16, partial(core.stylize, photo, styles, strength=t)),
+        ("16 weights of three styles", 16, partial(core.stylize, photo, styles, weights=[t, 1 - t, 0.5])),
+        ("16 strengths of a latent", 16, partial(core.stylize, latent, others, strength=t)),
+        ("16 weights of a latent", 16, partial(core.stylize, latent, others, weights=[t, 1 - t])),
+    ]
+    for name, count, job in jobs:
+        row(name, duration(taken := seconds(job)), duration(taken / count))
 
 
 def grading(material: Material) -> None:
@@ -149,5 +151,5 @@ def grading(material: Material) -> None:
 
 def run(material: Material) -> None:
     heading("Job", "Ours", "Peer", "Theirs", "Ratio")
-    for part in (stylizing, solving, reusing, grading):
-        part(material)
+    solving(material)
+    grading(material)

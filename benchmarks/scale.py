@@ -1,4 +1,4 @@
-"""Large images and long clips. Each runs in a process of its own, so that its peak memory is its own."""
+"""Large images. Each runs in a process of its own, so that its peak memory is its own."""
 
 import multiprocessing
 from dataclasses import replace
@@ -13,29 +13,28 @@ from .material import Material
 from .measuring import duration, heading, memory, once, reset_peak, row
 
 
-def _measured(material: Material, frames: int, width: int, height: int, dtype: torch.dtype) -> None:
-    content = material.photo(width, height) * torch.linspace(1, 0.7, frames).view(-1, 1, 1, 1)
+def _measured(material: Material, width: int, height: int, dtype: torch.dtype) -> None:
+    content = material.photo(width, height)
     style, size = material.style(), content.nbytes / 2**20
     with runtime.using(replace(runtime.on(runtime.CPU), dtype=dtype)):
         core.stylize(style, style * 0.5)
         reset_peak()
-        before, taken = memory("VmRSS"), once(lambda: core.stylize(content, style, source_stats="uniform"))
-    peak, name = memory("VmHWM"), f"{frames} x {width} x {height}, {str(dtype).removeprefix('torch.')}"
+        before, taken = memory("VmRSS"), once(lambda: core.stylize(content, style))
+    peak, name = memory("VmHWM"), f"{width} x {height}, {str(dtype).removeprefix('torch.')}"
     row(
         name,
         duration(taken),
-        duration(taken * 1e6 / (frames * width * height)),
+        duration(taken * 1e6 / (width * height)),
         round(peak),
         round(peak - before - size),
     )
 
 
 def run(material: Material) -> None:
-    heading("Frames and size", "Time", "For a megapixel", "Peak of the process, MiB", "Beyond input and output, MiB")
-    fastest = runtime.current().dtype
-    sizes = [(1, 1024, 1024), (1, 3238, 3238), (1, 7680, 4320), (24, 854, 480), (240, 854, 480)]
+    heading("Size", "Time", "For a megapixel", "Peak of the process, MiB", "Beyond input and output, MiB")
+    sizes = [(3840, 2160), (7680, 4320)]
     # A copy leaves the loaded judge and peers behind, which cannot be sent to a process.
-    for job in [*((*size, fastest) for size in sizes), (1, 7680, 4320, torch.float32)]:
+    for job in [(*size, dtype) for size in sizes for dtype in (torch.bfloat16, torch.float32)]:
         process = multiprocessing.get_context("spawn").Process(target=_measured, args=(replace(material), *job))
         process.start()
         process.join()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import mean
+from types import SimpleNamespace
 
 import torch
 from torch import Tensor
@@ -49,14 +50,13 @@ def scores(material: Material) -> None:
 
 
 def other_scores(material: Material) -> None:
-    weights = material.wct.compact()
-
-    def peer(content: Tensor, style: Tensor) -> Tensor:
-        return material.wct.stylize(weights, content.movedim(3, 1), style.movedim(3, 1)).movedim(1, 3)
+    def as_render(peer: SimpleNamespace, weights: object) -> Render:
+        return lambda content, style: peer.stylize(weights, content.movedim(3, 1), style.movedim(3, 1)).movedim(1, 3)
 
     heading("Setting", *FIGURES)
-    judged(material, "order coarse_to_fine", partial(core.stylize, order="coarse_to_fine"))
-    judged(material, "WCT-16x", peer)
+    for side in (512, 1024):
+        judged(material, f"MicroAST, {side} px", as_render(material.micro, material.micro.load()), side)
+    judged(material, "WCT-16x, 512 px", as_render(material.wct, material.wct.compact()))
 
 
 def refined_scores(material: Material) -> None:

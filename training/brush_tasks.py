@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ot_style.core.codecs.brush_network import DETAIL_LEVEL, STROKE_LEVEL, Brushes
@@ -59,9 +59,10 @@ class BrushTask(Task):
     def _start_from_codec(self) -> None:
         """The new layers add nothing at first, so the brushes paint as the codec does."""
         network, decoder, rng = self.network, self.codec.decoder, random.Random(0)
-        for ours in (network.decoder, network.detail):
-            ours.load_state_dict(decoder[: len(ours)].state_dict())
-        for weight in network.shaper.shape[-1].parameters():
+        network.decoder.load_state_dict(decoder[: len(network.decoder)].state_dict())
+        detour, *to_pixels = network.detail.children()
+        nn.Sequential(*to_pixels).load_state_dict(decoder[0].state_dict())
+        for weight in (*network.shaper.shape[-1].parameters(), *[*detour.children()][-1].parameters()):
             weight.zero_()
         crops = [encode(self.codec, self.any_crop(128, rng), 5, self.dtype) for _ in range(TONE_CROPS)]
         for level, axis in enumerate(network.tones, 1):
@@ -85,7 +86,7 @@ class BrushTask(Task):
         target = style.gaussians[-1]
         with torch.no_grad():
             # A sheet that wraps has the crop's own size, and is quick to make.
-            sheet = stroke_noise(size_of(content), (True, True), rng.randrange(2**31)).to(content)
+            sheet = stroke_noise(size_of(content), (True, True), rng.randrange(2**31), content.device)
             levels = encode(self.codec, content + noise * content.std() * sheet, STROKE_LEVEL, self.dtype)
             x = transport(levels[-1], target, axes[STROKE_LEVEL - 1])
             if motifs:
@@ -153,12 +154,12 @@ class Enlarge(BrushTask):
         self.examples = Pool(self._example, 6, 1000)
 
     def _detailed(self, start: Tensor, style: list[Gaussian], rng: random.Random) -> Tensor:
-        start = start + rng.uniform(0.005, 0.03) * start.std() * grain(size_of(start), rng.randrange(2**31)).to(start)
-        levels = encode(self.codec, start, DETAIL_LEVEL, self.dtype)
-        x = levels[-1]
-        for level in range(DETAIL_LEVEL, 1, -1):
-            x = step_down(self.network.detail, transport(x, style[level - 1]), level, self.dtype)
-            x = cropped(x, size_of(levels[level - 2]))
+        start = start + rng.uniform(0.005, 0.03) * start.std() * grain(
+            size_of(start), rng.randrange(2**31), start.device
+        )
+        moved = transport(encode(self.codec, start, DETAIL_LEVEL, self.dtype)[-1], style[DETAIL_LEVEL - 1])
+        with autocast(moved, self.dtype):
+            x = cropped(self.network.detail.run(moved), size_of(start)) * 2 - 1
         return x - blurred(x - start, NO_WRAP)
 
     def _example(self, rng: random.Random) -> Enlargement:

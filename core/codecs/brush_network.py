@@ -6,28 +6,31 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .network import Pyramid, Residual, interior, residuals
+from .network import Double, Pyramid, Residual, ToPixels, interior, residuals
 from .stage import Stage
 
-# The levels where the base size lays its strokes, and where each larger scale starts.
-STROKE_LEVEL, DETAIL_LEVEL = 4, 3
+# The levels where the base size lays its strokes, and where each larger scale adds its paint.
+STROKE_LEVEL, DETAIL_LEVEL = 4, 2
 STYLE_CODE = 64
+
+
+class PlainDouble(nn.Conv2d):
+    """`Double` without its shortcut, whose rounding in half precision would draw a faint grid far from the pixels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(F.interpolate(x, scale_factor=2))
 
 
 class Detour(nn.Sequential):
     """Residual blocks at half the resolution, where they see twice as far for a quarter of the work."""
 
-    def __init__(self, channels: int, wide: int, count: int) -> None:
-        super().__init__(nn.Conv2d(channels, wide, 2, 2), *residuals(count, wide, wide), nn.Conv2d(wide, channels, 3))
+    def __init__(self, count: int, back: nn.Conv2d) -> None:
+        wide = back.in_channels
+        super().__init__(nn.Conv2d(back.out_channels, wide, 2, 2), *residuals(count, wide, wide), back)
         self.margin = 2 * count + 1
 
     def forward(self, x: Tensor) -> Tensor:
-        *blocks, last = self
-        half = x
-        for block in blocks:
-            half = block(half)
-        # Not `Double`, whose rounding in half precision would draw a faint grid this far from the pixels.
-        return last(F.interpolate(half, scale_factor=2)).add_(interior(x, self.margin))
+        return super().forward(x).add_(interior(x, self.margin))
 
 
 class Shaper(nn.Module):
@@ -39,7 +42,7 @@ class Shaper(nn.Module):
         self.shape = Stage(
             nn.Conv2d(2 * channels + STYLE_CODE, wide, 1),
             Residual(wide, 128),
-            Detour(wide, wide, 3),
+            Detour(3, PlainDouble(wide, wide, 3)),
             *residuals(2, wide, 128),
             nn.Conv2d(wide, channels, 1),
             margin=10,
@@ -55,17 +58,18 @@ class Shaper(nn.Module):
 
 
 class Brushes(nn.Module):
-    """`decoder` and `detail` are like the pyramid's decoder: one for the base size, one for the larger scales.
+    """`decoder` is like the pyramid's, for the base size. `detail` decodes level 2 of the larger scales.
 
     `tones` holds, for each level from 2 up, the linear reading of its features that best gives their lightness.
     """
 
     decoder: Any
-    detail: Any
 
     def __init__(self) -> None:
         super().__init__()
         self.shaper = Shaper()
         self.decoder = Pyramid().decoder[: STROKE_LEVEL - 1]
-        self.detail = Pyramid().decoder[: DETAIL_LEVEL - 1]
+        self.detail = ToPixels(
+            Detour(2, Double(48, 32)), Residual(32, 48), Double(32, 3, trim=1), margin=7, scale=2, multiple=2
+        )
         self.tones = nn.ParameterList(nn.Parameter(torch.zeros(width), False) for width in (32, 96, 160, 160))

@@ -35,16 +35,19 @@ class Stage(nn.Sequential):
         self.margin, self.scale, self.multiple = margin, scale, max(multiple, math.ceil(1 / scale))
         self.width = max(max(m.in_channels, m.out_channels) for m in self.modules() if isinstance(m, nn.Conv2d))
 
-    def tile(self, x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
+    def with_margin(self, x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
         grown = [range(span.start - self.margin, span.stop + self.margin) for span in (rows, columns)]
-        return self(self.prepared(window(x, grown[0], grown[1], wrap)))
+        return window(x, grown[0], grown[1], wrap)
+
+    def tile(self, x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
+        return self(self.prepared(self.with_margin(x, rows, columns, wrap)))
 
     def prepared(self, x: Tensor) -> Tensor:
         weight = next(self.parameters())
         dtype = x.dtype if torch.is_autocast_enabled(x.device.type) else weight.dtype
         return x.to(weight.device, dtype, memory_format=torch.channels_last)
 
-    def _tiling(self, x: Tensor) -> tuple[list[range], list[range]]:
+    def tiling(self, x: Tensor) -> tuple[list[range], list[range]]:
         """The rows and the columns of tiles that fit the job's budget. Wide tiles are faster to copy than tall ones."""
         height, width = x.shape[2:]
         # Gradients need every tile's intermediates at once, so tiles would save nothing.
@@ -57,7 +60,7 @@ class Stage(nn.Sequential):
 
     def run(self, x: Tensor, wrap: Wrap = NO_WRAP) -> Tensor:
         """The same result whatever the tile size. An odd side is rounded up when it is halved."""
-        down, across = self._tiling(x)
+        down, across = self.tiling(x)
         if len(down) == len(across) == 1:
             return _beside(self.tile(x, down[0], across[0], wrap), x)
         out = x[:0]

@@ -62,7 +62,7 @@ def descend(features: Features, plan: Plan, mask: Tensor | None = None) -> tuple
         with runtime.part(index, len(plan)):
             features, moves[level] = take_steps(features, steps, mask)
             if not features.keep.any() and level < STROKE_LEVEL:
-                # Nothing reads this level's own map again, and it is the largest that a print holds.
+                # Nothing reads this level's own map again, and it is the largest that a picture at one scale holds.
                 features = replace(features, originals=(*features.originals[:-1], torch.empty(0)))
             features = decode_to(features, level - 1 if level - 1 in plan else 0)
     return features, moves

@@ -1,7 +1,7 @@
 """A picture on its way through a codec."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import count
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from .. import runtime
 from ..checks import pick, pick_optional
 from ..codecs import Codec
 from ..media import Picture, Size, cells_of, resize_mask, size_of
-from ..transport import Gaussian, measure
+from ..transport import Gaussian, from_moments, moments
 from .canvas import Canvas
 
 T = TypeVar("T")
@@ -22,16 +22,24 @@ T = TypeVar("T")
 WIDE, ENOUGH_CELLS = 32, 16_000
 
 
-def gaussian_of(x: Tensor, weights: Tensor | None = None, groups: int | None = None) -> Gaussian:
-    """The Gaussian of each frame of a map, or of each of `groups` equal runs of frames."""
+def _moments_of(x: Tensor, weights: Tensor | None, groups: int | None) -> Tensor:
     if weights is None:
         cells = cells_of(x, groups)
         step = max(1, round(cells.shape[1] / ENOUGH_CELLS)) if x.shape[1] >= WIDE else 1
         # A step that shares no factor with the width visits every column and every phase of a pattern.
         step = next(n for n in count(step) if math.gcd(n, 2 * x.shape[3]) == 1)
-        return measure(cells[:, ::step])
+        return moments(cells[:, ::step])
     x, shares = torch.broadcast_tensors(x, resize_mask(weights, size_of(x)).to(x.device))
-    return measure(cells_of(x, groups), cells_of(shares[:, :1], groups)[..., 0])
+    return moments(cells_of(x, groups), cells_of(shares[:, :1], groups)[..., 0])
+
+
+def gaussians_of(maps: Iterable[Tensor], weights: Tensor | None = None, groups: int | None = None) -> list[Gaussian]:
+    """For each map, the Gaussian of each frame, or of each of `groups` equal runs of frames."""
+    return from_moments([_moments_of(x, weights, groups) for x in maps])
+
+
+def gaussian_of(x: Tensor, weights: Tensor | None = None, groups: int | None = None) -> Gaussian:
+    return gaussians_of([x], weights, groups)[0]
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,8 @@ class Features:
     """Where the result replaces the picture. None is everywhere."""
     details: tuple[Detail, ...] = ()
     """Detail to take from other pictures."""
+    noise: Tensor | None = None
+    """How much of a seed's noise it was encoded with."""
 
     @classmethod
     def of(cls, picture: Picture, canvas: Canvas, pixels: Tensor | None = None, level: int | None = None) -> "Features":
@@ -96,7 +106,7 @@ class Features:
     def gaussians(self, weights: Tensor | None, groups: int | None = None) -> dict[int, Gaussian]:
         """Of unmoved features at every level, or of moved ones at their own."""
         maps = {self.level: self.map} if self.is_moved else dict(enumerate(self.originals[1:], 1))
-        return {level: gaussian_of(x, weights, groups) for level, x in maps.items()}
+        return dict(zip(maps, gaussians_of(maps.values(), weights, groups), strict=True))
 
     def decoded(self, x: Tensor, level: int, stop: int) -> Tensor:
         return self.codec.decode(x, level, stop, self.sizes, self.canvas.wrap)

@@ -39,10 +39,12 @@ class CellMove(Move):
     target: Gaussian | None = None
     contrast: Tensor | None = None
 
-    def apply(self, features: Features, mask: Tensor | None) -> Features:
-        x = features.map
+    def moved(self, x: Tensor) -> Tensor:
         groups = len(self.keep) if len(x) % len(self.keep) == 0 else 1
-        moved = map_of(self.transport.apply(cells_of(x, groups)), x)
+        return map_of(self.transport.apply(cells_of(x, groups)), x)
+
+    def apply(self, features: Features, mask: Tensor | None) -> Features:
+        x, moved = features.map, self.moved(features.map)
         if mask is not None:
             moved = torch.lerp(x, moved, (resize_mask(mask, size_of(x)) / FULL_MASK).clamp_max(1).to(x))
         keep = features.keep.minimum(self.keep)

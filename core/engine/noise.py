@@ -1,13 +1,15 @@
 """Seeded noise. A smooth area is one point in feature space, and no map can spread a point into strokes."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
+from .. import runtime
 from ..media import Size, Subject, Wrap, per_item, size_of
 from ..transport import Gaussian, trace, w2_squared
-from .features import Features, gaussian_of
+from .features import Features, gaussians_of
 from .moves import Move, novelty
 
 # The deviation of the noise at a variation of 1, as a share of the content's.
@@ -15,29 +17,35 @@ FULL_VARIATION = 0.25
 # In cycles a pixel. Each octave between the two has about the same power.
 STROKE_BAND, GRAIN_BAND = (1 / 90, 0.3), (0.2, 0.5)
 SHEET = 512
+# Every frame of a clip takes the same sheets: one for its strokes, and one for each larger scale.
+KEPT_SHEETS = 6
 # The level that tells cheaply whether a style is new to the picture.
 NOVELTY_LEVEL = 2
 
 
-def noise(channels: int, size: Size, band: tuple[float, float], seed: int) -> Tensor:
+@lru_cache(KEPT_SHEETS)
+def noise(channels: int, size: Size, band: tuple[float, float], seed: int, device: torch.device) -> Tensor:
     """(1, channels, H, W) of unit deviation, which wraps around. It is made on the CPU, so all devices get the same."""
     squared = torch.fft.fftfreq(size[0])[:, None] ** 2 + torch.fft.rfftfreq(size[1]) ** 2
     amplitude = (squared + band[0] ** 2).rsqrt() * torch.exp(-squared / band[1] ** 2)
     amplitude[0, 0] = 0
     white = torch.randn(1, channels, *size, generator=torch.Generator().manual_seed(seed))
     made = torch.fft.irfft2(torch.fft.rfft2(white) * amplitude, size)
-    return made / made.square().mean().sqrt().clamp_min(1e-12)
+    return (made / made.square().mean().sqrt().clamp_min(1e-12)).to(device, memory_format=torch.channels_last)
 
 
-def stroke_noise(size: Size, wrap: Wrap, seed: int) -> Tensor:
+runtime.on_unload(noise.cache_clear)
+
+
+def stroke_noise(size: Size, wrap: Wrap, seed: int, device: torch.device) -> Tensor:
     """Cut from a larger sheet, so that a canvas of one more row gets the same strokes."""
     height, width = (side if wraps else -(-side // SHEET) * SHEET for side, wraps in zip(size, wrap, strict=True))
-    return noise(3, (height, width), STROKE_BAND, seed)[..., : size[0], : size[1]]
+    return noise(3, (height, width), STROKE_BAND, seed, device)[..., : size[0], : size[1]]
 
 
-def grain(size: Size, seed: int) -> Tensor:
+def grain(size: Size, seed: int, device: torch.device) -> Tensor:
     """Noise of single pixels. It is too fine for its repeats or their seams to show."""
-    sheet = noise(1, (SHEET // 2, SHEET // 2), GRAIN_BAND, seed)
+    sheet = noise(1, (SHEET // 2, SHEET // 2), GRAIN_BAND, seed, device)
     return sheet.repeat(1, 1, *(-(-side // (SHEET // 2)) for side in size))[..., : size[0], : size[1]]
 
 
@@ -53,16 +61,20 @@ class Seeding(Move):
     seed: int
 
     def apply(self, features: Features, mask: Tensor | None) -> Features:
+        if features.noise is self.amount:
+            return features
         pixels = clean = features.originals[0]
         if self.amount.any():
-            sheet = stroke_noise(size_of(clean), features.canvas.wrap, self.seed).to(clean)
+            sheet = stroke_noise(size_of(clean), features.canvas.wrap, self.seed, clean.device)
             pixels = torch.addcmul(clean, sheet, per_item(self.amount, clean))
         seeded = features.encoded(pixels.contiguous(memory_format=torch.channels_last))
         # Level 0 stays clean, so that whatever is given back of the picture takes the noise out again.
-        return replace(seeded, originals=(clean, *seeded.originals[1:]))
+        return replace(seeded, originals=(clean, *seeded.originals[1:]), noise=self.amount)
 
 
 def fit_seeding(features: Features, subject: Subject, style: Gaussian, variation: Tensor, seed: int) -> Seeding:
     """`style` is that of NOVELTY_LEVEL. A picture that already has its style gets no noise, and so stays exact."""
-    colors, own = (gaussian_of(features.originals[k], subject.weights, subject.groups) for k in (0, NOVELTY_LEVEL))
+    if features.noise is not None:
+        return Seeding(features.noise, seed)
+    colors, own = gaussians_of([features.originals[k] for k in (0, NOVELTY_LEVEL)], subject.weights, subject.groups)
     return Seeding(FULL_VARIATION * variation * deviation(colors) * novelty(w2_squared(own, style), own, style), seed)

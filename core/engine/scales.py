@@ -1,19 +1,19 @@
 """Painting by scales. Strokes are laid at a base size, and each larger scale adds sharp paint inside them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from .. import runtime
 from ..codecs import DETAIL_LEVEL, BrushCodec
-from ..media import Size, Subject, blurred, carried_over, luma, per_item, resized, scaled, size_of
+from ..media import Size, Subject, carried_over, expanded, luma, per_item, pooled_halves, resized, scaled, size_of
 from .canvas import Canvas
-from .descent import Plan, Step, descend
-from .features import Features, gaussian_of
-from .moves import fit_move
+from .features import Features, gaussians_of
+from .moves import CellMove, fit_move
 from .noise import deviation, grain
 from .style import Style
 
@@ -24,6 +24,8 @@ SLACK = 0.15
 CONTENT_GAIN, LARGEST_CONTRAST = 0.8, 1.5
 # The deviation of the grain that a smooth stroke's bristles grow from, as a share of the painting's.
 GRAIN = 0.02
+# Decoding softens edges a little, so each scale aims at this multiple of the style's variance.
+FIRMNESS = 1.08
 
 
 def base_size(size: Size) -> Size:
@@ -45,21 +47,18 @@ class Enlarging:
 
     content_gain: Tensor
     grain: Tensor
-    plans: tuple[Plan, ...]
+    moves: tuple[CellMove, ...] = ()
+    """One for each scale."""
 
 
-def _fit(painted: Features, subject: Subject, style: Style, canvases: list[Canvas]) -> Enlarging:
-    pictures = (painted.map, painted.originals[0])
-    paint, content = (deviation(gaussian_of(x, subject.weights, subject.groups)) for x in pictures)
+def _fit(painted: Features, subject: Subject) -> Enlarging:
+    paint, content = map(deviation, gaussians_of([painted.map, painted.originals[0]], subject.weights, subject.groups))
+    return Enlarging(CONTENT_GAIN * (paint / (content + 0.025)).clamp_max(LARGEST_CONTRAST), GRAIN * paint)
 
-    def step(canvas: Canvas, level: int) -> Step:
-        target = style.detail(level, octaves(painted.canvas.size, canvas.size))
-        return partial(fit_move, subject=subject, style=target, strength=torch.ones(1, dtype=torch.float64))
 
-    plans = [{level: [step(canvas, level)] for level in range(canvas.level, 1, -1)} for canvas in canvases]
-    return Enlarging(
-        CONTENT_GAIN * (paint / (content + 0.025)).clamp_max(LARGEST_CONTRAST), GRAIN * paint, tuple(plans)
-    )
+def _fit_scale(fine: Features, subject: Subject, style: Style, doublings: float) -> CellMove:
+    target = style.detail(DETAIL_LEVEL, doublings)
+    return fit_move(fine, subject, replace(target, cov=FIRMNESS * target.cov), torch.ones(1, dtype=torch.float64))
 
 
 def _canvases(painted: Features, codec: BrushCodec) -> list[Canvas]:
@@ -67,7 +66,8 @@ def _canvases(painted: Features, codec: BrushCodec) -> list[Canvas]:
     base, size = painted.canvas.size, painted.picture.size
     count = step_count(base, size)
     sizes = [scaled(base, 2**step) if step < count else size for step in range(1, count + 1)]
-    return [Canvas(codec.detail, min(painted.canvas.level, DETAIL_LEVEL), each, painted.canvas.wrap) for each in sizes]
+    # The detail's decoder looks at pairs of cells, so a tile must have whole cells of the level above.
+    return [Canvas(codec.plain, DETAIL_LEVEL + 1, each, painted.canvas.wrap) for each in sizes]
 
 
 def enlarged(
@@ -80,7 +80,7 @@ def enlarged(
     codec, brush, wrap = painted.codec, painted.canvas.brush, painted.canvas.wrap
     assert isinstance(codec, BrushCodec) and brush
     canvases = _canvases(painted, codec)
-    fit = fit or _fit(painted, subject, style, canvases)
+    fit = fit or _fit(painted, subject)
     whole, canvas_pixels, pixels = painted.picture.in_range(), painted.originals[0], painted.map.clamp(0, 1)
     kept, gain, roughness = (per_item(x, pixels) for x in (keep, (1 - keep) * fit.content_gain, (1 - keep) * fit.grain))
 
@@ -89,22 +89,31 @@ def enlarged(
         return torch.addcmul(luma(content) * gain, content, kept) if keep.any() else luma(content) * gain
 
     guide, full_guide = lent(canvas_pixels), lent(whole)
-    plans, areas = [], [math.prod(canvas.size) for canvas in canvases]
-    for index, (canvas, plan) in enumerate(zip(canvases, fit.plans, strict=True)):
+    moves, areas = list(fit.moves), [math.prod(canvas.size) for canvas in canvases]
+    for index, canvas in enumerate(canvases):
         with runtime.weighted_part(index, areas):
             smaller, guide = guide, canvas.pixels(full_guide)
             pixels = resized(pixels - smaller, size_of(guide), wrap).add_(guide)
-            pixels.addcmul_(grain(size_of(pixels), brush.seed + index).to(pixels), roughness)
-            change, moves = _repainted(replace(painted, canvas=canvas), pixels, plan)
+            pixels.addcmul_(grain(size_of(pixels), brush.seed + index, pixels.device), roughness)
+            fine = replace(painted, canvas=canvas).encoded(pixels, DETAIL_LEVEL)
+            if index == len(moves):
+                moves.append(_fit_scale(fine, subject, style, octaves(painted.canvas.size, canvas.size)))
+            change = _repaint(pixels, codec.detailed(fine.map, moves[index].moved, wrap), 1 - kept)
+            # It is the largest map that a print holds.
+            del fine
             # The broad part stays as the smaller scale shows it, so a print looks like its preview.
-            pixels.addcmul_(change.sub_(blurred(change, wrap)), 1 - kept)
-            plans.append(moves)
+            pixels -= expanded(pooled_halves(change, wrap), size_of(pixels))
     # A small picture comes from a larger canvas, and a tile from a whole number of cells.
-    return carried_over(pixels, guide, full_guide, wrap), replace(fit, plans=tuple(plans))
+    return carried_over(pixels, guide, full_guide, wrap), replace(fit, moves=tuple(moves))
 
 
-def _repainted(painted: Features, pixels: Tensor, plan: Plan) -> tuple[Tensor, Plan]:
-    """How the detail decoder changes the pixels, and the moves that it made."""
-    fresh = replace(painted, keep=torch.zeros(1, dtype=torch.float64))
-    result, moves = descend(fresh.encoded(pixels), plan)
-    return result.map.sub_(pixels), moves
+def _repaint(pixels: Tensor, tiles: Iterable[tuple[int, int, Tensor]], share: Tensor) -> Tensor:
+    """Takes the pixels that share of the way to the tiles, in place. Gives the change, at half their size."""
+    halves = pixels.new_empty(len(pixels), 3, *(-(-side // 2) for side in size_of(pixels)))
+    for top, left, tile in tiles:
+        own = pixels[..., top : top + tile.shape[2], left : left + tile.shape[3]]
+        change = tile[..., : own.shape[2], : own.shape[3]].sub_(own).mul_(share)
+        own += change
+        half = F.avg_pool2d(change, 2, ceil_mode=True)
+        halves[..., top // 2 : top // 2 + half.shape[2], left // 2 : left // 2 + half.shape[3]] = half
+    return halves

@@ -14,6 +14,9 @@ from ..transport import GAUSSIAN_SHAPE, METRICS, Gaussian, concatenate, frechet_
 
 Levels = Mapping[int, Gaussian]
 
+# A step this small leaves an error of about 0.1%, far below the sampling noise of a style's own covariance.
+MIX_TOLERANCE = 1e-2
+
 
 @dataclass(frozen=True)
 class StylePicture:
@@ -33,7 +36,7 @@ class Style:
     codec: str
     gaussians: Levels
     scales: tuple[Levels, ...] = ()
-    """The finer levels at twice and at four times the base size, as far as the picture's own size goes."""
+    """Level 2 at twice and at four times the base size, as far as the picture's own size goes."""
     colors: Tensor | None = None
     """The shape of the cloud of colours, as quantiles (B, 4, 3, 16)."""
     pictures: tuple[tuple[StylePicture, ...], ...] | None = None
@@ -121,7 +124,9 @@ def mix(styles: Sequence[Style], weights: Weights | None = None, metric: str = "
     used = table.any(0)
     styles, table = [style for style, needed in zip(styles, used, strict=True) if needed], table[:, used]
     table = table if len(styles) > 1 else table[:1]
-    gaussians, scales = _combined(styles, levels, lambda each: frechet_mean(each, table, metric))
+    gaussians, scales = _combined(
+        styles, levels, lambda each: frechet_mean(each, table, metric, tolerance=MIX_TOLERANCE)
+    )
     return Style(codec, gaussians, scales, _mixed_colors(styles, table), _mixed_pictures(styles, table))
 
 

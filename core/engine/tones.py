@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..media import Subject, Wrap, bordered, expanded, luma, per_item, pooled, size_of
-from .features import Features, gaussian_of
+from .features import Features, gaussians_of
 from .moves import Move
 
 # At keep_tones 0.5, broad lightness may stray this far. Glows and blotches show only in styles of high contrast.
@@ -46,7 +46,7 @@ def fit_tones(features: Features, subject: Subject, keep_tones: float) -> ToneMo
     both = (_broad_lightness(x, features.canvas.wrap)[..., 1:-1, 1:-1] for x in (features.map, features.originals[0]))
     # The tones of a small part say nothing of the rest, so fit_mask does not count.
     weights = subject.shown_weights
-    painting, content = (gaussian_of(x, weights, subject.groups) for x in both)
+    painting, content = gaussians_of(both, weights, subject.groups)
     gain = ((painting.cov + 1e-6) / (content.cov + 1e-6)).sqrt().flatten()
     offset = painting.mean.flatten() - gain * content.mean.flatten()
     return ToneMove(gain, offset, LEEWAY * (1 - keep_tones) / keep_tones)

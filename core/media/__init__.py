@@ -14,6 +14,7 @@ from .resampling import (
     filled,
     on_grid,
     pooled,
+    pooled_halves,
     resize_mask,
     resized,
     scaled,

@@ -51,9 +51,16 @@ def pooled(x: Tensor, wrap: Wrap) -> Tensor:
     return F.avg_pool2d(F.avg_pool2d(window(x, rows, columns, wrap), 2), 4, 2)
 
 
+def pooled_halves(halves: Tensor, wrap: Wrap) -> Tensor:
+    """The same, from the means of a map's blocks of 2 x 2."""
+    rows, columns = (range(-3, -(-side // 2) * 2 + 3) for side in size_of(halves))
+    return F.avg_pool2d(window(halves, rows, columns, wrap), 4, 2)
+
+
 def expanded(broad: Tensor, size: Size) -> Tensor:
     """What `pooled` gave, at the full `size` again."""
-    return F.interpolate(broad, scale_factor=4, mode="bilinear")[..., 4 : 4 + size[0], 4 : 4 + size[1]]
+    # With few channels, planes are resampled several times as fast as interleaved pixels.
+    return F.interpolate(broad.contiguous(), scale_factor=4, mode="bilinear")[..., 4 : 4 + size[0], 4 : 4 + size[1]]
 
 
 def blurred(x: Tensor, wrap: Wrap) -> Tensor:

@@ -3,5 +3,4 @@
 from .batches import chunks, in_chunks, overlap
 from .propagation import propagate
 from .sharing import SOURCE_STATS, Sharing
-from .shots import find_shots
 from .steadying import Painted, key_frames, steady

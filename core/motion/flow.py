@@ -107,8 +107,9 @@ def _camera(flow: Tensor, weights: Tensor) -> Tensor:
     fitted = known.median(1, keepdim=True).values
     for tolerance in (1.0, 0.1):
         weighted = terms * (weights / (1 + (known - fitted).square().sum(0) / tolerance**2).square())
-        sums = (weighted @ torch.cat([terms, known]).T).cpu().double()
-        fitted = torch.linalg.solve(sums[:, :3] + 1e-9 * torch.eye(3), sums[:, 3:]).T.to(flow) @ terms
+        normal, wanted = (weighted @ torch.cat([terms, known]).T).tensor_split([3], 1)
+        ridge = torch.eye(3, device=flow.device) * (1e-6 * normal[2, 2] + 1e-9)
+        fitted = torch.linalg.solve_ex(normal + ridge, wanted).result.T @ terms
     return fitted.view_as(flow)
 
 

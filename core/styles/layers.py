@@ -30,7 +30,7 @@ from ..engine import (
 from ..media import Picture, Subject, carried_over, per_item
 from ..motion import Sharing
 from ..transport import ColorTable, diagonal, trace
-from .level import level_steps
+from .level import level_steps, seeding_step
 from .motifs import MOTIF_LEVEL, motif_steps
 from .options import GRAIN_LEVEL, PaintOptions
 
@@ -106,7 +106,7 @@ def prepare(layer: Layer, sharing: Sharing, options: PaintOptions) -> Layer:
         is_still = len(picture) == 1 and (mask is None or len(mask) == 1)
         return fit(layer, sharing.sample(layer.subject) or (layer.subject if is_still else None), options)
     if layer.is_scheduled and len(picture) == 1 and not options.grades:
-        return replace(layer, encoded=_start(picture, options.passes(picture.size)[0][0]))
+        return replace(layer, encoded=_common_start(layer, options))
     return layer if layer.is_scheduled or layer.fit else fit(layer, sharing.sample(layer.subject), options)
 
 
@@ -128,6 +128,18 @@ def _table(subject: Subject, style: Style, options: PaintOptions) -> ColorTable:
 def _start(picture: Picture, canvas: Canvas) -> Features:
     """A canvas with a brush is encoded again once it has its noise, so the first time it stops early."""
     return Features.of(picture, canvas, level=NOVELTY_LEVEL if canvas.brush else None)
+
+
+def _common_start(layer: Layer, options: PaintOptions) -> Features:
+    """The features of one picture under a schedule. They have their noise already, if all frames take the same."""
+    subject, (canvas, _) = layer.subject, options.passes(layer.subject.picture.size)[0]
+    start = _start(subject.picture, canvas)
+    if canvas.brush and (subject.measured_mask is None or len(subject.measured_mask) == 1):
+        strength = layer.strength * options.strength_at(canvas.level)
+        seeding = seeding_step(canvas.brush, subject, layer.style, strength)(start)
+        if not seeding.amount.diff().any():
+            return replace(seeding, amount=seeding.amount[:1]).apply(start, None)
+    return start
 
 
 def _paint(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:

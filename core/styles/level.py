@@ -1,12 +1,31 @@
 """What happens to the features of one level, whether by `stylize` or by a single Monge Map."""
 
+from collections.abc import Callable
 from functools import partial
 
 from torch import Tensor
 
-from ..engine import NOVELTY_LEVEL, Canvas, Step, Style, fit_colors, fit_move, fit_seeding, fit_tones
+from ..engine import (
+    NOVELTY_LEVEL,
+    Brush,
+    Canvas,
+    Features,
+    Seeding,
+    Step,
+    Style,
+    fit_colors,
+    fit_move,
+    fit_seeding,
+    fit_tones,
+)
 from ..media import Subject
 from ..transport import Gaussian
+
+
+def seeding_step(brush: Brush, subject: Subject, style: Style, strength: Tensor) -> Callable[[Features], Seeding]:
+    # Noise is light and dark too, so holding the tones closely calms it.
+    variation = strength * brush.variation * min(1, 1.25 - brush.keep_tones / 2)
+    return partial(fit_seeding, subject=subject, style=style.at(NOVELTY_LEVEL), variation=variation, seed=brush.seed)
 
 
 def level_steps(
@@ -17,12 +36,7 @@ def level_steps(
         partial(fit_move, subject=subject, style=style.at(level), strength=strength, method=method, origin=origin)
     ]
     if canvas.brush and level == canvas.level:
-        # Noise is light and dark too, so holding the tones closely calms it.
-        calm = min(1, 1.25 - canvas.brush.keep_tones / 2)
-        variation, seed = strength * canvas.brush.variation * calm, canvas.brush.seed
-        steps.insert(
-            0, partial(fit_seeding, subject=subject, style=style.at(NOVELTY_LEVEL), variation=variation, seed=seed)
-        )
+        steps.insert(0, seeding_step(canvas.brush, subject, style, strength))
     if canvas.brush and level == 1 and style.colors is not None:
         steps.append(partial(fit_colors, subject=subject, shape=style.colors, strength=strength))
     if canvas.brush and level == 1 and canvas.brush.keep_tones:

@@ -8,7 +8,7 @@ from torch import Tensor
 from .. import runtime
 from ..checks import within
 from ..codecs import Codec, codec_for
-from ..engine import batched, mix
+from ..engine import mix
 from ..media import Palette, Picture, contact_sheet, weight_grid
 from ..runtime import Device, Progress
 from .options import PaintOptions
@@ -50,8 +50,7 @@ def style_palette(
             styles = [measured(corner, how, f"corner {index + 1}") for index, corner in enumerate(corners)]
             if max(len(picture), *map(len, styles)) > 1:
                 raise ValueError("A palette takes one content image and one style at each corner, not batches.")
-            # Cell by cell, so that corners and edges get their closed forms.
-            mixes = batched([mix(styles, weights, metric) for weights in grid.weights])
+            mixes = mix(styles, grid.weights.T, metric)
         with runtime.share(0.1, 1):
             images = stylize(content, mixes, strength=strengths, codec=codec)
         return Palette(images, contact_sheet(images, grid), grid.weights)

@@ -127,9 +127,9 @@ def _style_of(subject: Subject, how: Measuring, name: str) -> Style:
     style = statistics(Features.of(picture, Canvas(how.codec, how.level, size), pixels), subject, name)
     scales, own = [], octaves(size, picture.size)
     for scale in range(min(how.scales or 0, MOST_SCALES, math.ceil(own))):
-        canvas = Canvas(how.codec, min(how.level, DETAIL_LEVEL), scaled(picture.size, 2 ** min(0, scale + 1 - own)))
-        maps = canvas.maps(canvas.pixels(pixels))
-        scales.append({k: gaussian_of(x, subject.weights, subject.groups) for k, x in enumerate(maps) if k > 1})
+        canvas = Canvas(how.codec, DETAIL_LEVEL, scaled(picture.size, 2 ** min(0, scale + 1 - own)))
+        fine = canvas.maps(canvas.pixels(pixels))[-1]
+        scales.append({DETAIL_LEVEL: gaussian_of(fine, subject.weights, subject.groups)})
     return replace(style, scales=tuple(scales))
 
 

@@ -48,7 +48,7 @@ class Settler:
         self.keeps_lattice = keeps_lattice and survey.swatch.lattice is not None
         self.norms, mass = self.keys.square().sum(1), survey.atlas.mass
         self.prices = torch.zeros_like(self.norms)
-        self.unit = float((self.norms * mass.flatten()).sum() / mass.sum().clamp_min(1e-12)) + 1e-9
+        self.unit = (self.norms * mass.flatten()).sum() / mass.sum().clamp_min(1e-12) + 1e-9
         reach, tiles = survey.atlas.reach, survey.swatch.tiles
         own = mass[..., reach:-reach, reach:-reach]
         self.seen = F.pad(F.avg_pool2d(bordered(own, 1, tiles), 3, 1), (reach,) * 4).flatten()
@@ -102,7 +102,9 @@ class Settler:
         shifts, around = shifts.reshape(-1, 2), swatch.around(shifts)
         everywhere = torch.arange(len(shifts), device=shifts.device)
         now = self._costs(queries, (centres + shifts)[:, None], everywhere)[0][:, 0] + queries.square().sum(1)
-        cells = (now > SETTLED * self.unit).nonzero()[:, 0]
+        is_open = now > SETTLED * self.unit
+        # A GPU does all cells sooner than it can say which are open.
+        cells = is_open.nonzero()[:, 0] if shifts.is_cpu else everywhere
         if not len(cells):
             return shifts.view(height, width, 2)
 
@@ -121,5 +123,5 @@ class Settler:
         differing = _codes(candidates, survey)[..., None] != _codes(theirs, survey)[:, None]
         costs += differing.sum(2) * (self.seam * self.unit / len(NEIGHBOURS))
         best = (costs + self.prices[index]).argmin(1)
-        chosen = candidates[everywhere[: len(cells)], best]
+        chosen = candidates[everywhere[: len(cells)], best].where(is_open[cells, None], own[:, 0])
         return shifts.index_put((cells,), chosen).view(height, width, 2)

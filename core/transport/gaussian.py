@@ -55,8 +55,8 @@ def _sums(cells: Tensor, pivot: Tensor, weights: Tensor | None) -> Tensor:
     return torch.cat([weighted.sum(1).view(batch, count, channels).sum(1, keepdim=True), blocks.sum(-1)], 1)
 
 
-def measure(cells: Tensor, weights: Tensor | None = None) -> Gaussian:
-    """The weighted mean and covariance (divided by n) of cells (B, N, C), with weights (B or 1, N)."""
+def moments(cells: Tensor, weights: Tensor | None = None) -> Tensor:
+    """(B, 2 + C, C), still on the cells' device: a rough mean, and the first and second moments about it."""
     precise, length = torch.promote_types(cells.dtype, torch.float32), chunk_length(cells)
     pieces = cells.split(length, 1)
     shares: Sequence[Tensor | None] = [None] * len(pieces)
@@ -69,8 +69,22 @@ def measure(cells: Tensor, weights: Tensor | None = None) -> Gaussian:
         shares = parts = weights.split(length, 1)
         pivot, mass = reduce(torch.add, (w[:, None] @ x.to(precise) for x, w in zip(pieces, parts, strict=True))), 1
     sums = reduce(torch.add, (_sums(x, pivot, w) for x, w in zip(pieces, shares, strict=True)))
-    offset, second = (sums.cpu().double() / mass).tensor_split([1], 1)
-    return Gaussian((pivot.cpu().double() + offset)[:, 0], (second + second.mT) / 2 - offset.mT @ offset)
+    return torch.cat([pivot, sums / mass], 1)
+
+
+def from_moments(found: Sequence[Tensor]) -> list[Gaussian]:
+    """All are read at once, because each read waits for the device."""
+    numbers = torch.cat([x.flatten() for x in found]).cpu().double().split([x.numel() for x in found])
+    gaussians = []
+    for flat, x in zip(numbers, found, strict=True):
+        pivot, offset, second = flat.view(x.shape).tensor_split([1, 2], 1)
+        gaussians.append(Gaussian((pivot + offset)[:, 0], (second + second.mT) / 2 - offset.mT @ offset))
+    return gaussians
+
+
+def measure(cells: Tensor, weights: Tensor | None = None) -> Gaussian:
+    """The weighted mean and covariance (divided by n) of cells (B, N, C), with weights (B or 1, N)."""
+    return from_moments([moments(cells, weights)])[0]
 
 
 def ridged(gaussians: Sequence[Gaussian], ridge: float) -> list[Tensor]:

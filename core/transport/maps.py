@@ -54,15 +54,15 @@ class AffineMap:
 
     def apply(self, cells: Tensor) -> Tensor:
         """Move cells (B, N, C), in their own precision."""
-        start, end, matrix = (x.to(cells) for x in (self.start[:, None], self.end[:, None], self.matrix.mT))
-        moved = cells.new_empty(max(len(cells), len(matrix)), *cells.shape[1:])
+        count = cells_per_row(cells)
+        moved = cells.new_empty(max(len(cells), len(self.matrix)), *cells.shape[1:])
+        wide = torch.kron(torch.eye(count).to(self.matrix), self.matrix.mT.contiguous())
+        ends = (x[:, None].repeat(1, 1, count) for x in (self.start, self.end))
+        start, end, wide = (x.to(cells) for x in (*ends, wide))
         length = chunk_length(moved)
         for piece, out in zip(cells.split(length, 1), moved.split(length, 1), strict=True):
-            count = cells_per_row(piece)
-            wide = torch.einsum("ij,bkl->bikjl", torch.eye(count).to(matrix), matrix).flatten(3).flatten(1, 2)
-            centred = piece.reshape(len(piece), -1, wide.shape[1]) - start.repeat(1, 1, count)
-            centred, wide = centred.expand(len(out), -1, -1), wide.expand(len(out), -1, -1)
-            torch.baddbmm(end.repeat(1, 1, count), centred, wide, out=out.view(centred.shape))
+            centred = (piece.reshape(len(piece), -1, wide.shape[1]) - start).expand(len(out), -1, -1)
+            torch.baddbmm(end, centred, wide.expand(len(out), -1, -1), out=out.view(centred.shape))
         return moved
 
     def partway(self, t: Tensor) -> "AffineMap":

@@ -1,27 +1,31 @@
 """Fréchet means of Gaussians. Each takes covariances (J, B, C, C) and weights (J, B, 1, 1) that sum to one."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from ..checks import choose
-from .gaussian import RIDGE, Gaussian, ridged
+from .gaussian import RIDGE, Gaussian, concatenate, ridged
 from .linalg import add_to_diagonal, diagonal, from_spectrum, identity_like, inverse, spectral, sqrtm
 from .maps import monge_matrix
 
 TOLERANCE = 1e-5
-MAX_STEPS = 300
+MAX_STEPS, ROWS_AT_ONCE = 300, 16
 
 logger = logging.getLogger(__name__)
 
 
 def _iterate(step: Callable[[Tensor], tuple[Tensor, Tensor]], factor: Tensor, tolerance: float) -> Tensor:
     """Repeat `step`, which gives a better factor R of the mean R R^T and the relative size of its change."""
+    is_done = torch.tensor(False)
     for _ in range(MAX_STEPS):
-        factor, change = step(factor)
-        if change.max() < tolerance:
+        better, change = step(factor)
+        # A mean that is done waits, so that it comes out as it would alone.
+        factor, is_done = factor.where(is_done[..., None, None], better), is_done | (change < tolerance)
+        if is_done.all():
             break
     else:
         logger.warning("The mean of the styles was still changing by %.1e after %d steps.", change.max(), MAX_STEPS)
@@ -98,6 +102,16 @@ def harmonic(covs: Tensor, weights: Tensor, tolerance: float) -> Tensor:
 METRICS = {"bures": bures, "fisher_rao": fisher_rao, "arithmetic": arithmetic, "harmonic": harmonic}
 
 
+def _alike(weights: Tensor) -> list[list[int]]:
+    """Rows that use the same Gaussians. They share work, and those that use one or two have closed forms."""
+    groups = defaultdict(list)
+    for row, used in enumerate((weights > 0).tolist()):
+        groups[tuple(used)].append(row)
+    return [
+        rows[start : start + ROWS_AT_ONCE] for rows in groups.values() for start in range(0, len(rows), ROWS_AT_ONCE)
+    ]
+
+
 def frechet_mean(
     gaussians: Sequence[Gaussian],
     weights: Tensor,
@@ -106,13 +120,24 @@ def frechet_mean(
     tolerance: float = TOLERANCE,
 ) -> Gaussian:
     """The mean under `metric`, for weights (B or 1, J) whose rows sum to one. Like its inputs, it has no ridge."""
-    solve, used = choose(METRICS, metric, "metric"), weights.any(0)
-    gaussians = [gaussian for gaussian, needed in zip(gaussians, used, strict=True) if needed]
-    if len(gaussians) == 1:
-        return gaussians[0]
-    shares = weights[:, used].T.double()[..., None]
-    covs = torch.stack(torch.broadcast_tensors(*ridged(gaussians, ridge)))
-    added = diagonal(covs[0] - gaussians[0].cov)[:, 0]
-    mean = (shares * torch.stack(torch.broadcast_tensors(*(g.mean for g in gaussians)))).sum(0)
-    cov = solve(covs, shares[..., None], tolerance)
-    return Gaussian(mean, add_to_diagonal((cov + cov.mT) / 2, -added))
+    solve = choose(METRICS, metric, "metric")
+
+    def mean_of(rows: list[int]) -> Gaussian:
+        used = weights[rows[0]].nonzero()[:, 0].tolist()
+        members = [gaussians[j] if len(weights) == 1 else gaussians[j][rows] for j in used]
+        if len(members) == 1:
+            return members[0]
+        shares = weights[rows][:, used].T.double()[..., None]
+        covs = torch.stack(torch.broadcast_tensors(*ridged(members, ridge)))
+        added = diagonal(covs[0] - members[0].cov)[:, 0]
+        mean = (shares * torch.stack(torch.broadcast_tensors(*(g.mean for g in members)))).sum(0)
+        cov = solve(covs, shares[..., None], tolerance)
+        return Gaussian(mean, add_to_diagonal((cov + cov.mT) / 2, -added))
+
+    if len(weights) == 1:
+        return mean_of([0])
+    means: dict[int, Gaussian] = {}
+    for rows in _alike(weights):
+        found = mean_of(rows)
+        means |= {row: found[index : index + 1] for index, row in enumerate(rows)}
+    return concatenate([means[row] for row in range(len(weights))])

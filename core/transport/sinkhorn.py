@@ -38,7 +38,7 @@ def relative_epsilon(x: Tensor, y: Tensor, softness: float) -> float:
     costs = torch.cdist(x[:: 1 + len(x) // 256], y[:: 1 + len(y) // 256]).square()
     # The median is zero when most cells are alike, as on a plain ground with a few marks.
     spread = x.square().sum(1).mean() + y.square().sum(1).mean()
-    return softness * max(float(costs.median()), 0.05 * float(spread), 1e-12)
+    return softness * max(float(costs.median().maximum(0.05 * spread)), 1e-12)
 
 
 def sinkhorn(
@@ -67,13 +67,14 @@ def sinkhorn(
         runtime.report()
         u = (v.expand(len(blocks), 1, -1) @ blocks.mT).reciprocal_()
         received, log_u = (u @ blocks).sum((0, 1)), u.flatten().log()
-        error, steps = float((received * v - column_mass).abs().sum()) / len(x), steps + 1
-        if error < tolerance or steps > (scalings or MAX_STEPS - 1):
-            break
         # A cloud against itself has equal potentials, and averaging them converges in a few steps.
         log_v = (rows + log_u - columns + v.log()) / 2 if x is y else (column_mass / received).log()
+        missed, largest = (received * v - column_mass).abs().sum(), torch.cat([log_u, log_v]).abs().max()
+        (error, log_scaling), steps = torch.stack([missed / len(x), largest]).tolist(), steps + 1
+        if error < tolerance or steps > (scalings or MAX_STEPS - 1):
+            break
         v = log_v.exp()
-        if max(log_u.abs().max(), log_v.abs().max()) > LARGEST_LOG_SCALING:
+        if log_scaling > LARGEST_LOG_SCALING:
             rows, columns, v = rows + log_u, columns + log_v, torch.ones_like(v)
             torch.addmm(columns, x / temperature, y.T, out=kernel)
             kernel.add_(rows[:, None]).clamp_(SMALLEST_LOG_KERNEL, -SMALLEST_LOG_KERNEL).exp_()

@@ -5,6 +5,7 @@ Matching them one frame of directions after another is the iterative distributio
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,7 +34,8 @@ SMALLEST_DEVIATION = 1e-4
 def _profile(colors: Tensor, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The quantiles (B, 3, Q) of colours (B, N, 3) along a frame's directions, their mean and their deviation."""
     along = frame @ colors.mT
-    quantiles = along.sort(2).values[..., (SHARES * colors.shape[1]).long()]
+    # NumPy sorts several times as fast.
+    quantiles = torch.from_numpy(np.sort(along.numpy()))[..., (SHARES * colors.shape[1]).long()]
     return quantiles, along.mean(2, keepdim=True), along.std(2, keepdim=True) + SMALLEST_DEVIATION
 
 
@@ -52,9 +54,17 @@ class Curves:
     shifts: Tensor
 
     def apply(self, cells: Tensor) -> Tensor:
-        frame, knots, shifts = (x.to(cells) for x in (self.frame, self.knots[:, None], self.shifts[:, None]))
-        passed = ((cells @ frame.T)[..., None] - knots[..., :-1]) / knots.diff().clamp_min(1e-4)
-        return cells + (shifts[..., 0] + (passed.clamp_(0, 1) * shifts.diff()).sum(-1)) @ frame
+        parts = (
+            self.frame,
+            self.knots[..., :-1],
+            self.knots.diff().clamp_min(1e-4),
+            self.shifts[..., :1],
+            self.shifts.diff(),
+        )
+        frame, starts, gaps, first, rises = (x.to(cells) for x in parts)
+        # With the cells last, each step runs along long rows.
+        passed = ((frame @ cells.mT)[:, :, None] - starts[..., None]).div_(gaps[..., None]).clamp_(0, 1)
+        return cells + ((rises[:, :, None] @ passed)[:, :, 0] + first).mT @ frame
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,6 @@ def quantiles_of(gaussian: Gaussian, shape: Tensor) -> Tensor:
 def sliced_pull(colors: Tensor, quantiles: Tensor) -> Tensor:
     """How colours (N, 3) on the CPU should move to get those quantiles: down the sliced Wasserstein distance."""
     along = DIRECTIONS @ colors.T
-    # NumPy sorts several times as fast.
     order = torch.from_numpy(along.numpy().argsort(1))
     errors = quantiles - along.gather(1, order[:, (SHARES * len(colors)).long()])
     by_rank = torch.nn.functional.interpolate(errors[None], len(colors), mode="linear")[0]

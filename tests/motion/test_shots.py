@@ -4,7 +4,7 @@ import torch
 from ot_style import core
 from ot_style.core import stylize
 from ot_style.core.media import Picture, blurred
-from ot_style.core.motion import find_shots
+from ot_style.core.motion.shots import find_shots
 from tests.pictures import by_hand, exactly, panning, psnr, sample
 
 SIZE = (96, 128)

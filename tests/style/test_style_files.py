@@ -18,7 +18,7 @@ def test_a_mood_board_survives_the_round_trip_and_holds_only_statistics(tmp_path
     photo, board = sample("coffee", 600, 900), [sample("starry_night", 900, 1200), shapes]
     core.save_style(core.mix_references(board, [2, 1]), path := tmp_path / "house.safetensors")
     assert torch.equal(core.stylize(photo, core.load_style(path)), core.stylize(photo, board, weights=[2, 1]))
-    levels = [f"level{level}" for level in range(1, 6)] + [f"scale{n}.level{k}" for n in (1, 2) for k in (2, 3)]
+    levels = [f"level{level}" for level in range(1, 6)] + ["scale1.level2", "scale2.level2"]
     assert set(load_file(path)) == {"colors"} | {f"{level}.{part}" for level in levels for part in ("mean", "cov")}
     assert load_file(path)["colors"].shape == (1, 4, 3, 16)
 

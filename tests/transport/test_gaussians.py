@@ -130,6 +130,16 @@ def test_means_ignore_order_and_fix_a_repeated_input(metric, three, weights):
     same(frechet_mean([three[0]] * 3, weights, metric), three[0])
 
 
+@pytest.mark.parametrize("metric", METRICS)
+def test_each_row_of_a_table_of_weights_is_its_own_mean(metric):
+    three = [gaussian(seed, 6) for seed in range(3)]
+    table = torch.cat([torch.eye(3), 1 - torch.eye(3), torch.rand(20, 3) ** 4]).double()[torch.randperm(26)]
+    table /= table.sum(1, keepdim=True)
+    found = frechet_mean(three, table, metric, tolerance=0.01)
+    for index, row in enumerate(table.split(1)):
+        assert_close(found.cov[[index]], frechet_mean(three, row, metric, tolerance=0.01).cov, atol=1e-9, rtol=0)
+
+
 def test_fisher_rao_does_not_jump_as_a_weight_crosses_a_half():
     three = [gaussian(seed, 6) for seed in range(3)]
     below, above = (frechet_mean(three, torch.tensor([[w, 0.9 - w, 0.1]]), "fisher_rao") for w in (0.499, 0.501))
