@@ -97,11 +97,9 @@ class StyleSteering(Node):
                     f"Style Steering's mask has a batch of {len(mask)}, but one picture is sampled. Give one."
                 )
             used = target if len(target) in (1, len(latent), frames) else mixed()
-            moved = core.stylize({"samples": latent}, used, strength=strength, mask=mask, top_level=top_level)[
-                "samples"
-            ]
+            moved = core.stylize({"samples": latent}, used, strength=strength, mask=mask, top_level=top_level)
             # Adding the change alone keeps rounding out of the cells that the mask protects.
-            return denoised + (scaling.process_latent_in(moved) - scaling.process_latent_in(latent))
+            return denoised + (scaling.process_latent_in(moved["samples"]) - scaling.process_latent_in(latent))
 
         patched = model.clone()
         if strength:

@@ -121,12 +121,13 @@ def _between(
     if max(left + 1, wanted.start) >= min(right, wanted.stop):
         return
     middle = (left + right) // 2
-    with runtime.share(0, 0):
+    frames = [1, middle - left - 1, right - middle - 1]
+    with runtime.weighted_part(0, frames):
         made = span.steadied(middle, paint(middle, min(span.keys, key=lambda key: abs(key - middle))), ends)
-    with runtime.part(0, 2):
+    with runtime.weighted_part(1, frames):
         _between(span, {left: ends[left], middle: made}, wanted, paint, give)
     give(middle, made)
-    with runtime.part(1, 2):
+    with runtime.weighted_part(2, frames):
         _between(span, {middle: made, right: ends[right]}, wanted, paint, give)
 
 
@@ -145,10 +146,11 @@ def steady(picture: Picture, keys: Sequence[int], wanted: range, paint: Paint, e
     give(first, before)
     for number, (left, right) in enumerate(spans):
         with runtime.part(number, len(spans)):
-            with runtime.share(0, 0):
+            with runtime.part(0, right - left):
                 after = paint(right, right)
             if right - left > 1:
                 span = Span(picture, range(left, right + 1), max(before.opacity, after.opacity))
-                _between(span, {left: before, right: after}, wanted, paint, give)
+                with runtime.share(1 / (right - left), 1):
+                    _between(span, {left: before, right: after}, wanted, paint, give)
         give(right, after)
         before = after

@@ -47,8 +47,8 @@ window.editor = {
     await editor.settle();
     const { output } = await app.graphToPrompt();
     const named = ([name, x]) => [name.split(".").at(-1), Array.isArray(x) ? output[x[0]]._meta.title : x];
-    const entries = Object.values(output).map((x) => [x._meta.title, Object.fromEntries(Object.entries(x.inputs).map(named))]);
-    return Object.fromEntries(entries);
+    const inputsOf = (node) => Object.fromEntries(Object.entries(node.inputs).map(named));
+    return Object.fromEntries(Object.values(output).map((node) => [node._meta.title, inputsOf(node)]));
   },
 
   idle: (title) => editor.node(title).widgets.filter((widget) => widget.disabled).map((widget) => widget.name),

@@ -87,6 +87,18 @@ def test_each_weight_stays_with_its_input(editor, kind):
     assert [name for name in editor.prompt()["mix"] if "weight" in name] == [f"weight_{n}" for n in (1, 2, 3, 4)]
 
 
+def test_a_mix_is_the_same_inside_a_subgraph_and_out_again(editor):
+    editor.mix()
+    editor.add("PrimitiveFloat", "share")
+    editor.wire("share", "mix", "weight_1")
+    editor.press("Delete", ["pencil"])
+    before = editor.prompt()
+    editor.page.evaluate("() => { window.packed = app.graph.convertToSubgraph(new Set([editor.node('mix')])).node }")
+    assert editor.prompt() == before
+    editor.page.evaluate("() => app.graph.unpackSubgraph(window.packed)")
+    assert editor.prompt() == before
+
+
 def test_a_mix_with_a_gap_paints_with_the_weights_on_the_screen(server, editor):
     editor.mix()
     editor.painting("mix")
