@@ -74,10 +74,10 @@ def moments(cells: Tensor, weights: Tensor | None = None) -> Tensor:
 
 def from_moments(found: Sequence[Tensor]) -> list[Gaussian]:
     """All are read at once, because each read waits for the device."""
-    numbers = torch.cat([x.flatten() for x in found]).cpu().double().split([x.numel() for x in found])
+    numbers = torch.cat([x.flatten() for x in found]).cpu().split([x.numel() for x in found])
     gaussians = []
     for flat, x in zip(numbers, found, strict=True):
-        pivot, offset, second = flat.view(x.shape).tensor_split([1, 2], 1)
+        pivot, offset, second = (part.double() for part in flat.view(x.shape).tensor_split([1, 2], 1))
         gaussians.append(Gaussian((pivot + offset)[:, 0], (second + second.mT) / 2 - offset.mT @ offset))
     return gaussians
 
