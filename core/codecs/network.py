@@ -41,11 +41,15 @@ class Double(nn.Conv2d):
         super().__init__(channels, out, 3)
         self.trim = trim
 
-    def forward(self, x: Tensor) -> Tensor:
+    def taps(self) -> Tensor:
+        """(O, C, 4, 4): each pixel reads two of the rows and two of the columns."""
         taps = F.pad(self.weight, (1, 1, 1, 1))
         taps = taps[..., 1:, :] + taps[..., :-1, :]
-        taps = taps[..., 1:] + taps[..., :-1]
-        return F.conv_transpose2d(x, taps.flip(2, 3).transpose(0, 1), self.bias, stride=2, padding=2 + self.trim)
+        return taps[..., 1:] + taps[..., :-1]
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel = self.taps().flip(2, 3).transpose(0, 1)
+        return F.conv_transpose2d(x, kernel, self.bias, stride=2, padding=2 + self.trim)
 
 
 class FromPixels(Stage):

@@ -11,6 +11,7 @@ from torch import nn
 
 from .. import runtime
 from ..files.tensors import read_tensors
+from .shortcuts import take_shortcuts
 
 N = TypeVar("N", bound=nn.Module)
 
@@ -41,5 +42,8 @@ class Placed(Generic[N]):
             # Weights made in the host's inference mode could never take part in a gradient.
             with torch.inference_mode(False):
                 placed = copy.deepcopy(self._network).requires_grad_(False)
-                copies[key] = placed.to(*key).to(memory_format=torch.channels_last)
+                placed.to(*key).to(memory_format=torch.channels_last)
+                if key == (runtime.CPU, torch.float32):
+                    take_shortcuts(placed)
+            copies[key] = placed
         return copies[key]

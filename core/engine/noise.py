@@ -1,7 +1,7 @@
 """Seeded noise. A smooth area is one point in feature space, and no map can spread a point into strokes."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -9,8 +9,9 @@ from torch import Tensor
 from .. import runtime
 from ..media import Size, Subject, Wrap, per_item, size_of
 from ..transport import Gaussian, trace, w2_squared
-from .features import Features, gaussians_of
+from .features import Features, gaussian_of
 from .moves import Move, novelty
+from .style import Style
 
 # The deviation of the noise at a variation of 1, as a share of the content's.
 FULL_VARIATION = 0.25
@@ -19,7 +20,7 @@ STROKE_BAND, GRAIN_BAND = (1 / 90, 0.3), (0.2, 0.5)
 SHEET = 512
 # Every frame of a clip takes the same sheets: one for its strokes, and one for each larger scale.
 KEPT_SHEETS = 6
-# The level that tells cheaply whether a style is new to the picture.
+# The level that tells whether a style of the picture's own colours is new to it.
 NOVELTY_LEVEL = 2
 
 
@@ -72,9 +73,19 @@ class Seeding(Move):
         return replace(seeded, originals=(clean, *seeded.originals[1:]), noise=self.amount)
 
 
-def fit_seeding(features: Features, subject: Subject, style: Gaussian, variation: Tensor, seed: int) -> Seeding:
-    """`style` is that of NOVELTY_LEVEL. A picture that already has its style gets no noise, and so stays exact."""
+def _novelty(own: Gaussian, style: Gaussian) -> Tensor:
+    return novelty(w2_squared(own, style), own, style)
+
+
+def fit_seeding(features: Features, subject: Subject, style: Style, variation: Tensor, seed: int) -> Seeding:
+    """A picture that already has its style gets no noise, and so stays exact."""
     if features.noise is not None:
         return Seeding(features.noise, seed)
-    colors, own = gaussians_of([features.originals[k] for k in (0, NOVELTY_LEVEL)], subject.weights, subject.groups)
-    return Seeding(FULL_VARIATION * variation * deviation(colors) * novelty(w2_squared(own, style), own, style), seed)
+    pixels, measure = features.originals[0], partial(gaussian_of, weights=subject.weights, groups=subject.groups)
+    colors = measure(pixels)
+    # Most styles are new by their colours alone, which saves encoding. Borrowed colours have no shape, and say nothing.
+    is_new = _novelty(colors, style.at(1)) if style.colors is not None else torch.zeros(1)
+    if (is_new < 1).any():
+        own = measure(features.canvas.maps(pixels, NOVELTY_LEVEL)[-1])
+        is_new = _novelty(own, style.at(NOVELTY_LEVEL)).maximum(is_new)
+    return Seeding(FULL_VARIATION * variation * deviation(colors) * is_new, seed)

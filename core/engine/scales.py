@@ -6,11 +6,22 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from .. import runtime
 from ..codecs import DETAIL_LEVEL, BrushCodec
-from ..media import Size, Subject, carried_over, expanded, luma, per_item, pooled_halves, resized, scaled, size_of
+from ..media import (
+    Size,
+    Subject,
+    carried_over,
+    expanded,
+    halved,
+    luma,
+    per_item,
+    pooled_halves,
+    resized_planes,
+    scaled,
+    size_of,
+)
 from .canvas import Canvas
 from .features import Features, gaussians_of
 from .moves import CellMove, fit_move
@@ -93,7 +104,7 @@ def enlarged(
     for index, canvas in enumerate(canvases):
         with runtime.weighted_part(index, areas):
             smaller, guide = guide, canvas.pixels(full_guide)
-            pixels = resized(pixels - smaller, size_of(guide), wrap).add_(guide)
+            pixels = resized_planes((pixels - smaller).contiguous(), size_of(guide), wrap).add_(guide)
             pixels.addcmul_(grain(size_of(pixels), brush.seed + index, pixels.device), roughness)
             fine = replace(painted, canvas=canvas).encoded(pixels, DETAIL_LEVEL)
             if index == len(moves):
@@ -114,6 +125,6 @@ def _repaint(pixels: Tensor, tiles: Iterable[tuple[int, int, Tensor]], share: Te
         own = pixels[..., top : top + tile.shape[2], left : left + tile.shape[3]]
         change = tile[..., : own.shape[2], : own.shape[3]].sub_(own).mul_(share)
         own += change
-        half = F.avg_pool2d(change, 2, ceil_mode=True)
+        half = halved(change)
         halves[..., top // 2 : top // 2 + half.shape[2], left // 2 : left // 2 + half.shape[3]] = half
     return halves

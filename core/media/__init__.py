@@ -12,11 +12,13 @@ from .resampling import (
     carried_over,
     expanded,
     filled,
+    halved,
     on_grid,
     pooled,
     pooled_halves,
     resize_mask,
     resized,
+    resized_planes,
     scaled,
     whole_cells,
 )

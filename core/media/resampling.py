@@ -32,6 +32,11 @@ def on_grid(share: Tensor, like: Tensor) -> Tensor:
 
 def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
     """Bicubic resampling. Along an axis that wraps, the result wraps too."""
+    return resized_planes(x, size, wrap).contiguous(memory_format=torch.channels_last)
+
+
+def resized_planes(x: Tensor, size: Size, wrap: Wrap) -> Tensor:
+    """The same, left in the layout that it came in. Planes are resampled twice as fast as interleaved pixels."""
     for axis in (0, 1):
         length, other = x.shape[2 + axis], range(x.shape[3 - axis])
         if wrap[axis] and length != size[axis]:
@@ -40,15 +45,21 @@ def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
             x = window(x, *((thrice, other) if axis == 0 else (other, thrice)), wrap)
             x = resized(x, (3 * size[0], len(other)) if axis == 0 else (len(other), 3 * size[1]))
             x = x.narrow(2 + axis, size[axis], size[axis])
-    if size_of(x) != size:
-        x = _antialiased(x.float(), size, "bicubic")
-    return x.contiguous(memory_format=torch.channels_last)
+    return x if size_of(x) == size else _antialiased(x.float(), size, "bicubic")
+
+
+def halved(x: Tensor) -> Tensor:
+    """The means of blocks of 2 x 2. With few channels, this is several times as fast as torch's pooling."""
+    height, width = size_of(x)
+    x = window(x, range(height + height % 2), range(width + width % 2), NO_WRAP)
+    rows = x[:, :, 0::2] + x[:, :, 1::2]
+    return (rows[..., 0::2] + rows[..., 1::2]).mul_(0.25)
 
 
 def pooled(x: Tensor, wrap: Wrap) -> Tensor:
     """The broad part of a map, at a quarter of its size and with a border of one cell."""
     rows, columns = (range(-6, -(-side // 4) * 4 + 6) for side in size_of(x))
-    return F.avg_pool2d(F.avg_pool2d(window(x, rows, columns, wrap), 2), 4, 2)
+    return F.avg_pool2d(halved(window(x, rows, columns, wrap)), 4, 2)
 
 
 def pooled_halves(halves: Tensor, wrap: Wrap) -> Tensor:

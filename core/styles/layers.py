@@ -10,7 +10,6 @@ from .. import runtime
 from ..checks import pick, pick_optional
 from ..codecs import NOISE_VARIANCE
 from ..engine import (
-    NOVELTY_LEVEL,
     Canvas,
     CellMove,
     Enlarging,
@@ -126,8 +125,8 @@ def _table(subject: Subject, style: Style, options: PaintOptions) -> ColorTable:
 
 
 def _start(picture: Picture, canvas: Canvas) -> Features:
-    """A canvas with a brush is encoded again once it has its noise, so the first time it stops early."""
-    return Features.of(picture, canvas, level=NOVELTY_LEVEL if canvas.brush else None)
+    """A canvas with a brush is encoded only once it has its noise."""
+    return Features.of(picture, canvas, level=1 if canvas.brush else None)
 
 
 def _common_start(layer: Layer, options: PaintOptions) -> Features:

@@ -6,7 +6,6 @@ from functools import partial
 from torch import Tensor
 
 from ..engine import (
-    NOVELTY_LEVEL,
     Brush,
     Canvas,
     Features,
@@ -25,7 +24,7 @@ from ..transport import Gaussian
 def seeding_step(brush: Brush, subject: Subject, style: Style, strength: Tensor) -> Callable[[Features], Seeding]:
     # Noise is light and dark too, so holding the tones closely calms it.
     variation = strength * brush.variation * min(1, 1.25 - brush.keep_tones / 2)
-    return partial(fit_seeding, subject=subject, style=style.at(NOVELTY_LEVEL), variation=variation, seed=brush.seed)
+    return partial(fit_seeding, subject=subject, style=style, variation=variation, seed=brush.seed)
 
 
 def level_steps(

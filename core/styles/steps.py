@@ -147,14 +147,12 @@ def monge_map(
             is_constant = all(len(x) == 1 for x in settings.values() if x is not None) and (area is None or area.any())
             runs = sharing.runs(part.picture, len(part)) if is_constant else []
             own = replace(sharing, source_stats="uniform" if len(runs) == 1 and runs[0].sharing.within else "per_frame")
-        # A second map on one level has no more noise to add.
-        grid = replace(part.canvas, level=0) if part.is_moved else part.canvas
         given = {field.name: getattr(part, field.name) for field in fields(Features)}
         target, strength, start = style[items], pick(strengths, items), origin[items].at(level) if origin else None
         # The colours may come from another style than the paint.
         paint = part.style if level == 1 and isinstance(part, Moved) else target
         there = placed(Moved(**given, style=paint, mask=area, sharing=own))
-        made = there.stepped(lambda frames: level_steps(grid, level, frames, target, strength, method, start))
+        made = there.stepped(lambda frames: level_steps(part.canvas, level, frames, target, strength, method, start))
         shown = Subject(part.picture, area).area
         amount = per_item(strength > 0, made.map).float() * (1.0 if shown is None else shown)
         if part.is_moved:

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from .. import runtime
 from .sinkhorn import Potentials
 
-QUERIES_AT_ONCE = 2048
+QUERIES_AT_ONCE = 1024
 
 
 def in_pieces(count: int, answer: Callable[[slice], Tensor]) -> Tensor:
