@@ -1,10 +1,11 @@
 """Optical flow: pyramidal Lucas-Kanade, solved on a coarse grid of overlapping windows.
 
-A flow is a map (1, 2, h, w) of any size. For each place of one frame it holds the way to the same surface in
+A flow is a map (B, 2, h, w) of any size. For each place of one frame it holds the way to the same surface in
 another, in the units of `grid_sample`: x first, and 2 across the frame.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -17,6 +18,7 @@ from ..media import NO_WRAP, Size, bordered, luma, resize_mask, scaled, size_of
 
 SIDE, SMALLEST_SIDE = 448, 10
 CELL = 4
+FLOWS_AT_ONCE = 8
 # Steps at the finest level, the next, and each coarser one, which are cheap.
 ROUNDS = (2, 3, 4)
 # Where the slopes are fainter than this share of the frame's contrast, a window follows its surroundings.
@@ -71,7 +73,7 @@ def chained(first: Tensor, then: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class View:
-    """A small copy (1, 3, h, w) of a frame."""
+    """Small copies (B, 3, h, w) of frames."""
 
     colors: Tensor
 
@@ -84,7 +86,7 @@ class View:
 
     @cached_property
     def contrast(self) -> Tensor:
-        return self.colors.var((2, 3), correction=0).mean().sqrt()
+        return self.colors.var((2, 3), correction=0, keepdim=True).mean(1, keepdim=True).sqrt()
 
     @cached_property
     def pyramid(self) -> list[Tensor]:
@@ -102,14 +104,14 @@ class View:
 
 def _camera(flow: Tensor, weights: Tensor) -> Tensor:
     """The affine motion of most of the frame. The flow is in pixels here."""
-    terms = F.pad(_grid(size_of(flow), flow.device), (0, 0, 0, 0, 0, 1), value=1).flatten(2)[0]
-    known, weights = flow.flatten(2)[0], weights.flatten()
-    fitted = known.median(1, keepdim=True).values
+    terms = F.pad(_grid(size_of(flow), flow.device), (0, 0, 0, 0, 0, 1), value=1).flatten(2).expand(len(flow), -1, -1)
+    known, weights = flow.flatten(2), weights.flatten(1)[:, None]
+    fitted = known.median(2, keepdim=True).values
     for tolerance in (1.0, 0.1):
-        weighted = terms * (weights / (1 + (known - fitted).square().sum(0) / tolerance**2).square())
-        normal, wanted = (weighted @ torch.cat([terms, known]).T).tensor_split([3], 1)
-        ridge = torch.eye(3, device=flow.device) * (1e-6 * normal[2, 2] + 1e-9)
-        fitted = torch.linalg.solve_ex(normal + ridge, wanted).result.T @ terms
+        weighted = terms * (weights / (1 + (known - fitted).square().sum(1, keepdim=True) / tolerance**2).square())
+        normal, wanted = (weighted @ torch.cat([terms, known], 1).mT).tensor_split([3], 2)
+        ridge = torch.eye(3, device=flow.device) * (1e-6 * normal[:, 2:, 2:] + 1e-9)
+        fitted = torch.linalg.solve_ex(normal + ridge, wanted).result.mT @ terms
     return fitted.view_as(flow)
 
 
@@ -138,12 +140,30 @@ def _improved(flow: Tensor, own: Tensor, other: Tensor, is_last: bool) -> Tensor
     return found / to_pixels
 
 
-def find_flow(own: View, other: View) -> Tensor:
-    flow = own.colors.new_zeros(1, 2, 1, 1)
-    for level in reversed(range(len(own.pyramid))):
+def _flow_of(own: Sequence[Tensor], other: Sequence[Tensor]) -> Tensor:
+    flow = own[0].new_zeros(len(own[0]), 2, 1, 1)
+    for level in reversed(range(len(own))):
         for left in reversed(range(ROUNDS[min(level, len(ROUNDS) - 1)])):
-            flow = _improved(flow, own.pyramid[level], other.pyramid[level], is_last=level == left == 0)
+            flow = _improved(flow, own[level], other[level], is_last=level == left == 0)
     return flow
+
+
+def find_flow(own: View, other: View) -> Tensor:
+    return _flow_of(own.pyramid, other.pyramid)
+
+
+def find_flows(pairs: Sequence[tuple[View, View]]) -> list[Tensor]:
+    """`find_flow` for each pair, several at a time, because one alone is too small to keep a processor busy."""
+
+    def joined(views: Sequence[View]) -> list[Tensor]:
+        return [torch.cat(level) for level in zip(*(view.pyramid for view in views), strict=True)]
+
+    flows: list[Tensor] = []
+    for start in range(0, len(pairs), FLOWS_AT_ONCE):
+        runtime.report()
+        own, other = zip(*pairs[start : start + FLOWS_AT_ONCE], strict=True)
+        flows += _flow_of(joined(own), joined(other)).split(1)
+    return flows
 
 
 def corrected(flow: Tensor, own: View, other: View) -> Tensor:

@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+import torch
+from torch import Tensor
+
 from .. import runtime
 from ..media import Picture, size_of
 from .flow import View, find_flow, inside, smoothed, warped
 
 SIDE = 192
+# A pair alone is too small to keep a processor busy.
+PAIRS_AT_ONCE = 16
 # Unrelated pictures, and a sampler's variations on one, share less than this of their finest detail.
 RELATED = 0.35
 # Detail below this share of a frame's contrast is grain. A frame with less contrast than the second is blank.
@@ -26,15 +31,15 @@ class Shot:
     """The frames that no fade has dimmed."""
 
 
-def _kinship(a: View, b: View) -> float:
-    """The share of their finest detail that two frames have in common."""
+def _kinship(a: View, b: View) -> Tensor:
+    """The share of their finest detail that each pair of frames has in common."""
     flow = find_flow(a, b)
     ours, theirs = (x - smoothed(x) for x in (a.pyramid[0][:, :1], warped(b.pyramid[0][:, :1], flow)))
     seen = inside(flow, size_of(ours))
     shared, first, second = (
-        (x * y * seen).mean() + GRAIN**2 for x, y in ((ours, theirs), (ours, ours), (theirs, theirs))
+        (x * y * seen).mean((1, 2, 3)) + GRAIN**2 for x, y in ((ours, theirs), (ours, ours), (theirs, theirs))
     )
-    return float(shared / (first * second).sqrt() * (2 * seen.mean()).clamp_max(1))
+    return shared / (first * second).sqrt() * (2 * seen.mean((1, 2, 3))).clamp_max(1)
 
 
 def _is_fade(contrasts: list[float], links: list[bool], index: int) -> bool:
@@ -44,19 +49,27 @@ def _is_fade(contrasts: list[float], links: list[bool], index: int) -> bool:
     return index + 2 < len(contrasts) and links[index + 1] and contrasts[index + 1] < FADING * contrasts[index + 2]
 
 
+def _links(before: View, after: View) -> Tensor:
+    """Whether each frame plainly goes on from the one before it."""
+    least, most = torch.cat([before.contrast, after.contrast], 1).flatten(1).aminmax(dim=1)
+    stays_blank = (most < 2 * BLANK) & ((after.colors - before.colors).abs().mean((1, 2, 3)) < JUMP)
+    return torch.where(least >= BLANK, _kinship(after, before) > RELATED, stays_blank)
+
+
 def _compared(picture: Picture) -> tuple[list[float], list[bool]]:
-    """Each frame's contrast, and whether the next frame plainly goes on from it."""
-    contrasts, links, before = [], [], None
+    """Each frame's contrast, and its link to the next."""
+    contrasts: list[float] = []
+    links: list[bool] = []
+    small: list[Tensor] = []
     for index in range(len(picture)):
         runtime.report()
         frame = picture[index : index + 1]
         view = View.of(frame.colors if frame.alpha is None else frame.pixels(), SIDE)
         contrasts.append(float(view.contrast))
-        if before is not None and min(contrasts[-2:]) >= BLANK:
-            links.append(_kinship(view, before) > RELATED)
-        elif before is not None:
-            links.append(max(contrasts[-2:]) < 2 * BLANK and float((view.colors - before.colors).abs().mean()) < JUMP)
-        before = view
+        small.append(view.colors)
+        if len(small) > PAIRS_AT_ONCE or 0 < index == len(picture) - 1:
+            links += _links(View(torch.cat(small[:-1])), View(torch.cat(small[1:]))).tolist()
+            small = small[-1:]
     return contrasts, links
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from .. import runtime
 from ..media import Emit, Picture, resize_mask, scaled, size_of, weighted_sum
 from .carrying import Carried, blended, shares_for, trust_in
-from .flow import View, chained, corrected, find_flow, smoothed, warped
+from .flow import View, chained, corrected, find_flows, smoothed, warped
 
 SPAN = 16
 # A dissolve can stand for a schedule that changes by at most the first, and bends by at most the second.
@@ -77,13 +77,11 @@ class Span:
     def __init__(self, picture: Picture, frames: range, opacity: float) -> None:
         self.opacity, self.views = opacity, {i: View.of(picture[i : i + 1].pixels()) for i in frames}
         self.keys = frames[0], frames[-1]
-        self.steps: dict[tuple[int, int], Tensor] = {}
+        pairs = [(index, index + step) for index in frames[1:-1] for step in (-1, 1)]
+        self.steps = dict(zip(pairs, find_flows([(self.views[a], self.views[b]) for a, b in pairs]), strict=True))
 
     def _flow(self, start: int, stop: int) -> Tensor:
         pairs = list(pairwise(range(start, stop + 1) if start < stop else range(start, stop - 1, -1)))
-        for a, b in pairs:
-            if (a, b) not in self.steps:
-                self.steps[a, b] = find_flow(self.views[a], self.views[b])
         flow = reduce(chained, (self.steps[pair] for pair in pairs))
         return flow if len(pairs) == 1 else corrected(flow, self.views[start], self.views[stop])
 
@@ -149,8 +147,8 @@ def steady(picture: Picture, keys: Sequence[int], wanted: range, paint: Paint, e
             with runtime.part(0, right - left):
                 after = paint(right, right)
             if right - left > 1:
-                span = Span(picture, range(left, right + 1), max(before.opacity, after.opacity))
                 with runtime.share(1 / (right - left), 1):
+                    span = Span(picture, range(left, right + 1), max(before.opacity, after.opacity))
                     _between(span, {left: before, right: after}, wanted, paint, give)
         give(right, after)
         before = after

@@ -4,7 +4,7 @@ import torch
 from ot_style import core
 from ot_style.core import stylize
 from ot_style.core.media import Picture, blurred
-from ot_style.core.motion.shots import find_shots
+from ot_style.core.motion.shots import PAIRS_AT_ONCE, find_shots
 from tests.pictures import by_hand, exactly, panning, psnr, sample
 
 SIZE = (96, 128)
@@ -34,6 +34,12 @@ def test_cuts_are_found_and_motion_grain_and_fades_are_not_cuts(first, second):
         second * torch.tensor([0, 0.4, 1]).view(3, 1, 1, 1),
     )
     assert lengths(out) == [4] and lengths(back) == [3] and lengths(out, back) == [5, 2]
+
+
+@pytest.mark.parametrize("cut", [PAIRS_AT_ONCE - 1, PAIRS_AT_ONCE, PAIRS_AT_ONCE + 1, 2 * PAIRS_AT_ONCE])
+def test_a_cut_is_found_wherever_it_falls_in_a_long_clip(cut):
+    rest = 2 * PAIRS_AT_ONCE + 1 - cut
+    assert lengths(panning(cut, SIZE, 1), panning(rest, SIZE, 1, "astronaut")) == [cut, rest]
 
 
 def test_unrelated_pictures_and_variations_on_one_are_alone():
