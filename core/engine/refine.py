@@ -10,11 +10,12 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import whole
-from ..codecs import AutoencoderCodec, Codec
+from ..codecs import NOISE_VARIANCE, AutoencoderCodec, Codec
 from ..media import Size, cells_of, per_item, resize_mask, size_of, window
 from ..transport import Gaussian, fit_map, trace
 from .canvas import Canvas
 from .features import gaussian_of
+from .moves import contrast_for
 
 # Gradients hold every layer of the whole picture at once: about 400 bytes a pixel in the bundled codec.
 MAX_REFINE_PIXELS = 4096**2
@@ -92,7 +93,11 @@ def refined(pixels: Tensor, loss: RefineLoss, steps: int, change: Tensor) -> Ten
     job = replace(job, dtype=torch.float32) if job.device.type == "mps" else job
     with runtime.using(job), torch.inference_mode(False), torch.enable_grad():
         start, reach = pixels.clone(), per_item(change, pixels).clone()
-        reach = reach if is_image else reach * 4 * start.std()
+        if is_image:
+            # Adam takes full steps however faint the gradient, so it would draw on a blank picture.
+            reach *= contrast_for(start.var((2, 3), correction=0, keepdim=True).sum(1, True), NOISE_VARIANCE).sqrt()
+        else:
+            reach *= 4 * start.std()
         # Corrections at several scales let broad changes travel as fast as fine ones.
         sizes = [[-(-side // scale) for side in size_of(start)] for scale in SCALES]
         corrections = [F.interpolate(start * 0, size).requires_grad_() for size in sizes]

@@ -49,6 +49,24 @@ def test_a_flat_block_in_gets_strokes_throughout_and_no_scanlines(night):
         assert sharpness(sky_or_mountain) > 0.25 * sharpness(night) and 0.5 < down / across < 2
 
 
+def test_the_seed_paints_for_new_strokes_in_the_same_colours_but_not_for_new_colours_alone():
+    photo = sample("rocket", 341, 512)
+    shuffled = photo.view(-1, 3)[torch.randperm(341 * 512)].view_as(photo)
+
+    def takes(style, **settings):
+        return psnr(*(stylize(photo, style, seed=seed, **settings) for seed in (0, 1)))
+
+    assert takes(shuffled) < 35
+    assert takes(photo, color_style=1 - photo) > 70
+
+
+@pytest.mark.parametrize("order", ["single_pass", "coarse_to_fine"])
+def test_refining_draws_nothing_on_a_blank_picture_or_under_a_blank_style(night, order):
+    blank = torch.full((1, 96, 128, 3), 0.5)
+    for content, style in ((blank, night), (sample("rocket", 96, 128), blank)):
+        assert stylize(content, style, order=order, refine=5, brush_size=2).std((1, 2)).max() < 1 / 255
+
+
 def test_a_seed_is_a_take_and_variation_is_its_amount(night):
     def take(seed, variation):
         return stylize(sample("rocket", 341, 512), night, seed=seed, variation=variation)
