@@ -8,26 +8,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from ot_style import core
 from ot_style.core import runtime
 
 from .material import Material
 from .measuring import duration, heading, row
-
-
-class Solves(TorchFunctionMode):
-    """Adds up the time of all that is computed in float64, which is the small matrices."""
-
-    seconds = 0.0
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        started, result = time.perf_counter(), function(*args, **(kwargs or {}))
-        first = result[0] if isinstance(result, tuple) and result else result
-        if isinstance(first, torch.Tensor) and first.dtype == torch.float64:
-            self.seconds += time.perf_counter() - started
-        return result
 
 
 def jobs(material: Material) -> dict[str, Callable[..., object]]:
@@ -47,16 +34,31 @@ def jobs(material: Material) -> dict[str, Callable[..., object]]:
 
 
 def _measured(material: Material) -> None:
-    from tests.devices.accelerator import DEVICE, Accelerator
+    from tests.devices.accelerator import DEVICE, Accelerator, Remote
 
-    heading("Job", "Reads from the device", "Solves on the CPU")
+    class Timed(Accelerator):
+        seconds = 0.0
+        """Of all the operators that the device has no part in."""
+
+        def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            given = tree_leaves((args, kwargs))
+            if any(isinstance(x, Remote) or (isinstance(x, torch.device) and x != runtime.CPU) for x in given):
+                return super().__torch_dispatch__(operator, types, args, kwargs)
+            started, result = time.perf_counter(), operator(*args, **(kwargs or {}))
+            self.seconds += time.perf_counter() - started
+            return result
+
+    def counted(job: Callable[..., object]) -> tuple[float, int, int]:
+        Accelerator.reads = Accelerator.operations = 0
+        with Timed() as timed, runtime.using(replace(runtime.on(DEVICE), dtype=torch.float32)):
+            job()
+        return timed.seconds, Accelerator.reads, Accelerator.operations
+
+    heading("Job", "Work on the CPU", "Reads from the device", "Operators on the device")
     for name, job in jobs(material).items():
-        with Solves() as solves:
-            job()
-        with Accelerator(), runtime.using(replace(runtime.on(DEVICE), dtype=torch.float32)):
-            before = Accelerator.reads
-            job()
-        row(name, Accelerator.reads - before, duration(solves.seconds))
+        # The first run loads the weights.
+        seconds, *counts = sorted([counted(job) for _ in range(4)][1:])[1]
+        row(name, duration(seconds), *counts)
 
 
 def run(material: Material) -> None:

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import logging
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,9 +10,11 @@ import torch
 from torch import Tensor
 
 from ..core import Codec, Style, VGGCodec, load_style
-from ..core.choices import COLOR_MAPS, METRICS, STYLE_SUFFIX
+from ..core.choices import COLOR_MAPS, EMPTY_MASK, METRICS, STYLE_SUFFIX
 from ..core.image_files import read_clip, read_image, read_mask
 from ..samples import SAMPLES
+
+logger = logging.getLogger(__name__)
 
 
 class Input(str):
@@ -35,7 +38,10 @@ class Input(str):
 
 
 def mask_from(file: Input | None) -> Tensor | None:
-    return None if file is None else read_mask(file.path)
+    mask = None if file is None else read_mask(file.path)
+    if mask is not None and mask.max() < EMPTY_MASK:
+        logger.warning("The mask %s is empty, so it selects nothing. White selects.", file)
+    return mask
 
 
 def codec_from(options: Namespace) -> Codec | None:

@@ -1,6 +1,6 @@
 // Greys out each widget that, as the node is wired and set, would change nothing.
 
-import { grownInputs, numberOf } from "./growing.js";
+import { numberOf, wiredInputs } from "./growing.js";
 import { after, isWired, widgetNamed } from "./hooks.js";
 import { growWeights, moveWeightsWithWires, saveAddedWeights } from "./weights.js";
 
@@ -35,7 +35,7 @@ function idleWidgets(node) {
 function refresh(node) {
   if (widgetNamed(node, "weight_1")) growWeights(node);
   const idle = idleWidgets(node);
-  const weighed = isWired(node, "weights") ? [] : grownInputs(node).filter((input) => input.link != null);
+  const weighed = isWired(node, "weights") ? [] : wiredInputs(node);
   const liveWeights = weighed.map((input) => `weight_${numberOf(input)}`);
   // The host lets a seed's control follow its seed.
   const followers = node.widgets.flatMap((widget) => widget.linkedWidgets ?? []);

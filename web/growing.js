@@ -11,6 +11,8 @@ export const numberOf = (input) => Number(input.name.match(/\d+$/)[0]);
 
 export const grownInputs = (node) => node.inputs.filter(groupOf);
 
+export const wiredInputs = (node) => grownInputs(node).filter((input) => input.link != null);
+
 /** Puts the group together and in order, where its first input is. */
 function regroup(node) {
   const grown = grownInputs(node).sort((a, b) => numberOf(a) - numberOf(b));

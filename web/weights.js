@@ -1,6 +1,6 @@
 // A weight widget for every connected input. The schema has the first four, and the others are made here.
 
-import { grownInputs, numberOf } from "./growing.js";
+import { grownInputs, numberOf, wiredInputs } from "./growing.js";
 import { after, makeRoom, widgetNamed } from "./hooks.js";
 
 const IN_SCHEMA = 4;
@@ -19,7 +19,7 @@ function addWeight(node, number) {
 const addedWeights = (node) => node.widgets.filter(({ name }) => Number(name.match(/^weight_(\d+)$/)?.[1]) > IN_SCHEMA);
 
 export function growWeights(node) {
-  const last = Math.max(IN_SCHEMA, ...grownInputs(node).filter((input) => input.link != null).map(numberOf));
+  const last = Math.max(IN_SCHEMA, ...wiredInputs(node).map(numberOf));
   for (let number = IN_SCHEMA + 1; number <= last; number++) {
     if (!widgetNamed(node, `weight_${number}`)) addWeight(node, number);
   }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from .. import runtime
@@ -55,7 +56,7 @@ class Grade:
     def cube(self, size: int = TABLE_SIZE) -> bytes:
         """The contents of a `.cube` file, with `size` points along each side."""
         whole(size, "The LUT's size", 2, 129)
-        graded = render(self._layer(lattice(size)[None, None]), self.options)[0, :, 0].T
+        graded = render(self._layer(lattice(torch.linspace(0, 1, size))[None, None]), self.options)[0, :, 0].T
         rows = "".join(f"{red:.5f} {green:.5f} {blue:.5f}\n" for red, green, blue in graded.tolist())
         return f"LUT_3D_SIZE {size}\n{rows}".encode()
 

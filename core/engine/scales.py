@@ -34,9 +34,9 @@ SLACK = 0.15
 # How much of the content's light and shade each new octave takes, at the painting's contrast.
 CONTENT_GAIN, LARGEST_CONTRAST = 0.8, 1.5
 # The deviation of the grain that a smooth stroke's bristles grow from, as a share of the painting's.
-GRAIN = 0.02
+GRAIN = 0.03
 # Decoding softens edges a little, so each scale aims at this multiple of the style's variance.
-FIRMNESS = 1.08
+FIRMNESS = 1.12
 
 
 def base_size(size: Size) -> Size:
@@ -82,11 +82,17 @@ def _canvases(painted: Features, codec: BrushCodec) -> list[Canvas]:
 
 
 def enlarged(
-    painted: Features, subject: Subject, style: Style, keep: Tensor, fit: Enlarging | None = None
+    painted: Features,
+    subject: Subject,
+    style: Style,
+    keep: Tensor,
+    fit: Enlarging | None = None,
+    only_fits: bool = False,
 ) -> tuple[Tensor, Enlarging]:
     """The decoded canvas as pixels of the picture's size, and the fit that made them.
 
-    `keep` is how much of the content's own detail comes back as it is, in place of paint.
+    `keep` is how much of the content's own detail comes back as it is, in place of paint. Where the caller
+    `only_fits`, the pixels are left unfinished.
     """
     codec, brush, wrap = painted.codec, painted.canvas.brush, painted.canvas.wrap
     assert isinstance(codec, BrushCodec) and brush
@@ -109,6 +115,8 @@ def enlarged(
             fine = replace(painted, canvas=canvas).encoded(pixels, DETAIL_LEVEL)
             if index == len(moves):
                 moves.append(_fit_scale(fine, subject, style, octaves(painted.canvas.size, canvas.size)))
+            if only_fits and len(moves) == len(canvases):
+                break
             change = _repaint(pixels, codec.detailed(fine.map, moves[index].moved, wrap), 1 - kept)
             # It is the largest map that a print holds.
             del fine

@@ -56,16 +56,19 @@ def _decoded(data: bytes, codec: str, most_pixels: int) -> NDArray[Any]:
     return _array([*context.decode(av.Packet(data)), *context.decode()][0])
 
 
+def _is_cut_short(data: bytes, codec: str, values: NDArray[Any], most_pixels: int) -> bool:
+    """FFmpeg leaves the missing rows of these formats black without a word."""
+    if codec == "hdr":
+        # Bytes after the end change a Radiance file only if it was cut short.
+        return not np.array_equal(values, _decoded(data + b"\x81" * (8 * values.shape[1] + 16), codec, most_pixels))
+    return codec == "exr" and _exr_end(data) > len(data)
+
+
 def decoded(data: bytes, codec: str, most_pixels: int) -> NDArray[Any]:
-    """FFmpeg leaves the missing rows of some formats black without a word, so those are checked here."""
     if codec == "exr" and data[5] & MULTIPART:
         raise Unreadable("an EXR of several parts")
     values = _decoded(data, codec, most_pixels)
-    # Bytes after the end change a Radiance file only if it was cut short.
-    if (
-        codec == "hdr"
-        and not np.array_equal(values, _decoded(data + b"\x81" * (8 * values.shape[1] + 16), codec, most_pixels))
-    ) or (codec == "exr" and _exr_end(data) > len(data)):
+    if _is_cut_short(data, codec, values, most_pixels):
         raise OSError("it is cut short")
     return values
 

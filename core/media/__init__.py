@@ -4,7 +4,7 @@ from .bands import Bands, dissolved, energies_of, weighted_sum
 from .films import Film, without_bars
 from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, map_of, per_item, size_of, window
 from .lattices import Lattice, find_lattice
-from .lighting import Lighting, fit_lighting
+from .lighting import EVEN_LIGHT, Lighting, fit_lighting
 from .margins import without_margins
 from .picture import MAX_PIXELS, OVERSHOOT, Emit, Picture, Source, SourceT, check_size
 from .resampling import (

@@ -6,17 +6,12 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional as F
 
-from .grids import LUMA, Size, Wrap, bordered, size_of, window
-from .resampling import expanded, on_grid, pooled
+from .grids import LUMA, Size, Wrap, bordered, size_of
+from .resampling import expanded, halved, on_grid, pooled
 
 # Bands are halved down to about this many cells along the shorter side. What is broader is light, not detail.
 FEWEST_CELLS = 12
 FAINT = 1e-9
-
-
-def _halved(x: Tensor, wrap: Wrap) -> Tensor:
-    rows, columns = (range(side + side % 2) for side in size_of(x))
-    return F.interpolate(window(x, rows, columns, wrap), scale_factor=0.5, mode="bilinear")
 
 
 def _doubled(x: Tensor, size: Size, wrap: Wrap) -> Tensor:
@@ -47,7 +42,7 @@ class Bands:
         # With few channels, planes are resampled several times as fast as interleaved pixels.
         details, x = [], (pixels := pixels.contiguous())
         while min(size_of(x)) >= FEWEST_CELLS:
-            half = _halved(x, wrap)
+            half = halved(x, wrap)
             details.append(x - _doubled(half, size_of(x), wrap))
             x = half
         squares = (_shade(detail, is_color).square().sum(1, keepdim=True) for detail in details)

@@ -57,12 +57,12 @@ def _likeness(x: Tensor, visible: Tensor) -> Tensor:
     doubled = (2 * size[0], 2 * size[1])
     both, squares, cover = (torch.fft.rfft2(y[0], doubled) for y in (detail, detail.square().sum(1, True), visible))
     shared, first, second, overlap = (
-        torch.fft.fftshift(torch.fft.irfft2((a * b.conj()).sum(0), doubled))
+        torch.fft.fftshift(torch.fft.irfft2((a * b.conj_physical()).sum(0), doubled))
         for a, b in ((both, both), (squares, cover), (cover, squares), (cover, cover))
     )
     # The floor keeps a flat picture from being like itself.
     likeness = shared / ((first * second).clamp_min(0).sqrt() + 1e-6 * overlap.abs() + 1e-6)
-    return likeness.where(overlap > OVERLAP * overlap.max(), -1).double()
+    return likeness.where(overlap > OVERLAP * overlap.max(), -1).cpu().double()
 
 
 def _at(likeness: Tensor, shifts: Tensor) -> Tensor:
@@ -119,8 +119,10 @@ def _stripes(likeness: Tensor, along: Tensor) -> Tensor | None:
 
 
 def _grid(likeness: Tensor) -> Tensor | None:
-    is_peak = (likeness == F.max_pool2d(likeness[None], 3, 1, 1)[0]) & (likeness > REGULAR)
-    ys, xs = (index + 1 for index in is_peak[1:-1, 1:-1].nonzero().T)
+    ys, xs = (index + 1 for index in (likeness[1:-1, 1:-1] > REGULAR).nonzero().T)
+    around = torch.stack([likeness[ys + dy, xs + dx] for dy, dx in product((-1, 0, 1), repeat=2)])
+    is_peak = likeness[ys, xs] == around.amax(0)
+    ys, xs = ys[is_peak], xs[is_peak]
     heights = likeness[ys, xs]
     down = ys + _summit(likeness[ys - 1, xs], heights, likeness[ys + 1, xs])
     right = xs + _summit(likeness[ys, xs - 1], heights, likeness[ys, xs + 1])
@@ -147,8 +149,8 @@ def find_lattice(pixels: Tensor, visible: Tensor | None = None) -> Lattice | Non
     size = scaled(size_of(pixels), min(1, SIDE / max(size_of(pixels))))
     if min(size) < SMALLEST_SIDE:
         return None
-    x = resize_mask(pixels, size).cpu()
-    likeness = _likeness(x, torch.ones_like(x[:, :1]) if visible is None else resize_mask(visible, size).cpu())
+    x = resize_mask(pixels, size)
+    likeness = _likeness(x, torch.ones_like(x[:, :1]) if visible is None else resize_mask(visible, size))
     along, ray = _grain(likeness)
     is_striped, rebounds = ray.min() > STRIPED, (ray - ray.cummin(0).values).max() > REBOUND
     waves = _grid(likeness) if rebounds or not is_striped else None

@@ -1,6 +1,7 @@
 """The uneven light on a photograph of a material: a smooth surface under its detail."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import torch
@@ -43,24 +44,33 @@ class Lighting:
         return self._applied(x, 1)
 
 
-def _pattern(points: Tensor, lattice: Lattice | None, sides: Tensor) -> Tensor:
+EVEN_LIGHT = Lighting(torch.zeros(1, 1, CELLS, CELLS), multiplies=False, trust=0.0)
+_STEPS = (torch.arange(CELLS, dtype=torch.float64) + 0.5) * 2 / CELLS - 1
+_POINTS = torch.cartesian_prod(_STEPS, _STEPS)
+
+
+@cache
+def _monomials(degree: int) -> Tensor:
+    powers = [(i, j) for i in range(degree + 1) for j in range(degree + 1 - i) if i + j]
+    return torch.stack([_POINTS[:, 0] ** i * _POINTS[:, 1] ** j for i, j in powers], 1)
+
+
+def _pattern(lattice: Lattice | None, sides: Tensor) -> Tensor:
     """Columns for a constant and for the lattice's broad waves, so that wide stripes are not taken for light."""
     if lattice is None:
-        return torch.ones_like(points[:, :1])
+        return torch.ones_like(_POINTS[:, :1])
     multiples = list(product(range(-HARMONICS, HARMONICS + 1), repeat=len(lattice.waves)))
-    cycles = points.new_tensor(multiples) @ lattice.waves * sides
-    angles = torch.pi * points @ cycles[cycles.abs().amax(1) < CELLS / 2].T
+    cycles = _POINTS.new_tensor(multiples) @ lattice.waves * sides
+    angles = torch.pi * _POINTS @ cycles[cycles.abs().amax(1) < CELLS / 2].T
     return torch.cat([angles.cos(), angles.sin()], 1)
 
 
-def _surface(values: Tensor, weights: Tensor, points: Tensor, pattern: Tensor, degree: int) -> tuple[Tensor, float]:
+def _surface(values: Tensor, weights: Tensor, pattern: Tensor, inverse: Tensor, degree: int) -> tuple[Tensor, float]:
     """The polynomial that fits the values (N, C) best beside the pattern, and the share of their variance in it."""
-    powers = [(i, j) for i in range(degree + 1) for j in range(degree + 1 - i) if i + j]
-    smooth = torch.stack([points[:, 0] ** i * points[:, 1] ** j for i, j in powers], 1)
-    pattern = pattern * weights
-    basis, left = (x * weights - pattern @ (pattern.pinverse(1e-6) @ (x * weights)) for x in (smooth, values))
+    smooth = _monomials(degree)
+    basis, left = (x - pattern @ (inverse @ x) for x in (smooth * weights, values * weights))
     # The ridge keeps the surface tame where nothing is visible.
-    amounts = torch.linalg.solve(basis.T @ basis + 0.1 * torch.eye(len(powers)), basis.T @ left)
+    amounts = torch.linalg.solve(basis.T @ basis + 0.1 * torch.eye(smooth.shape[1]), basis.T @ left)
     return (smooth - smooth.mean(0)) @ amounts, float((basis @ amounts).square().sum() / (left.square().sum() + 1e-2))
 
 
@@ -71,12 +81,11 @@ def fit_lighting(pixels: Tensor, visible: Tensor | None, lattice: Lattice | None
     weights = torch.ones_like(values[:, :1])
     if visible is not None:
         weights = cells_of(resize_mask(visible, (CELLS, CELLS)))[0].cpu().double() + 1e-6
-    steps = (torch.arange(CELLS, dtype=torch.float64) + 0.5) * 2 / CELLS - 1
-    points = torch.cartesian_prod(steps, steps)
-    pattern = _pattern(points, lattice, torch.tensor(size_of(pixels)))
-    surface, explained = _surface(values, weights, points, pattern, SUPPLE)
+    pattern = _pattern(lattice, torch.tensor(size_of(pixels))) * weights
+    inverse = pattern.pinverse(1e-6)
+    surface, explained = _surface(values, weights, pattern, inverse, SUPPLE)
     if explained < NEARLY_ALL:
-        surface, explained = _surface(values, weights, points, pattern, STIFF)
+        surface, explained = _surface(values, weights, pattern, inverse, STIFF)
     if multiplies:
         # The texture keeps its average colour, which is lighter than the average of its logarithm.
         surface += ((weights.T @ (values - surface).exp()) / (weights.T @ values.exp())).log()

@@ -48,10 +48,10 @@ def resized_planes(x: Tensor, size: Size, wrap: Wrap) -> Tensor:
     return x if size_of(x) == size else _antialiased(x.float(), size, "bicubic")
 
 
-def halved(x: Tensor) -> Tensor:
+def halved(x: Tensor, wrap: Wrap = NO_WRAP) -> Tensor:
     """The means of blocks of 2 x 2. With few channels, this is several times as fast as torch's pooling."""
     height, width = size_of(x)
-    x = window(x, range(height + height % 2), range(width + width % 2), NO_WRAP)
+    x = window(x, range(height + height % 2), range(width + width % 2), wrap)
     rows = x[:, :, 0::2] + x[:, :, 1::2]
     return (rows[..., 0::2] + rows[..., 1::2]).mul_(0.25)
 

@@ -10,8 +10,9 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import whole
-from ..media import NO_WRAP, Emit, Picture, bordered, cells_of, filled, resize_mask, resized, size_of
+from ..media import NO_WRAP, Emit, Picture, bordered, cells_of, filled, map_of, resize_mask, resized, size_of
 from ..runtime import Device, Progress
+from ..transport import ColorTable, lattice
 from .batches import overlap
 from .carrying import Carried, blended, shares_for, trust_in
 from .flow import View, chained, corrected, find_flow, smoothed, warped
@@ -27,13 +28,12 @@ MARK = 0.1
 SMEAR = 0.8
 
 
-def _recoloured(pixels: Tensor, table: Tensor) -> Tensor:
-    places = (pixels * 2 - 1).permute(0, 2, 3, 1).flip(3)[:, None]
-    return F.grid_sample(table.to(pixels), places, padding_mode="border", align_corners=True)[:, :, 0]
+def _recoloured(pixels: Tensor, table: ColorTable) -> Tensor:
+    return map_of(table.apply(cells_of(pixels)), pixels).contiguous()
 
 
-def _color_table(footage: Tensor, painting: Tensor) -> Tensor:
-    """(1, 3, r, g, b): the colour that the painting usually has for each colour of the footage."""
+def _color_table(footage: Tensor, painting: Tensor) -> ColorTable:
+    """The colour that the painting usually has for each colour of the footage."""
     before, after = (cells_of(View.of(x).colors)[0].cpu().double() for x in (footage, painting))
     known = F.pad(before, (0, 1), value=1)
     weights = torch.ones_like(before[:, :1])
@@ -42,13 +42,12 @@ def _color_table(footage: Tensor, painting: Tensor) -> Tensor:
         change = torch.linalg.solve((known * weights).T @ known + ridge, (known * weights).T @ (after - before))
         left = after - before - known @ change
         weights = 1 / (1 + left.square().sum(1, keepdim=True) / MARK**2)
-    steps = (before.clamp(0, 1) * (STEPS - 1)).round().long() @ torch.tensor([STEPS**2, STEPS, 1])
+    steps = (before.clamp(0, 1) * (STEPS - 1)).round().long() @ torch.tensor([1, STEPS, STEPS**2])
     sums = torch.zeros(STEPS**3, 4).index_add_(0, steps, (F.pad(left, (0, 1), value=1) * weights).float())
-    sums = sums.T.reshape(1, 4, STEPS, STEPS, STEPS)
-    sums = sums + F.avg_pool3d(sums, 3, 1, 1)
-    colors = torch.cartesian_prod(*[torch.linspace(0, 1, STEPS)] * 3)
-    affine = (colors + F.pad(colors, (0, 1), value=1) @ change.float()).T.reshape(1, 3, STEPS, STEPS, STEPS)
-    return affine + sums[:, :3] / (sums[:, 3:] + FEW_PIXELS)
+    sums += F.avg_pool3d(sums.T.reshape(1, 4, STEPS, STEPS, STEPS), 3, 1, 1).reshape(4, -1).T
+    colors = lattice(torch.linspace(0, 1, STEPS))
+    affine = colors + F.pad(colors, (0, 1), value=1) @ change.float()
+    return ColorTable((affine + sums[:, :3] / (sums[:, 3:] + FEW_PIXELS))[None])
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Key:
     index: int
     view: View
     painting: Tensor
-    table: Tensor
+    table: ColorTable
     marks: Tensor
 
     @classmethod

@@ -94,7 +94,7 @@ def fit(layer: Layer, sample: Subject | None, options: PaintOptions) -> Layer:
         # Other frames must pass through as many scales as these will.
         sample = replace(sample, picture=sample.picture.resized(layer.subject.picture.size, options.wrap))
     with runtime.share(0, 0):
-        _, found = _paint(Layer(sample, layer.style, layer.strength), replace(options, refine=0))
+        _, found = _paint(Layer(sample, layer.style, layer.strength), replace(options, refine=0), only_fits=True)
     return replace(layer, fit=found)
 
 
@@ -141,11 +141,11 @@ def _common_start(layer: Layer, options: PaintOptions) -> Features:
     return start
 
 
-def _paint(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
-    return _by_scales(layer, options) if options.by_scales else _at_one_scale(layer, options)
+def _paint(layer: Layer, options: PaintOptions, only_fits: bool = False) -> tuple[Tensor, Fit]:
+    return _by_scales(layer, options, only_fits) if options.by_scales else _at_one_scale(layer, options)
 
 
-def _by_scales(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
+def _by_scales(layer: Layer, options: PaintOptions, only_fits: bool) -> tuple[Tensor, Fit]:
     subject, ((canvas, bottom),) = layer.subject, options.passes(layer.subject.picture.size)
     work = [1.0, options.refine * 2.0, math.prod(subject.picture.size) / math.prod(canvas.size) / 3]
     with runtime.weighted_part(0, work):
@@ -157,7 +157,9 @@ def _by_scales(layer: Layer, options: PaintOptions) -> tuple[Tensor, Fit]:
     with runtime.weighted_part(2, work):
         grain_strength = options.strength_at(GRAIN_LEVEL) if bottom <= GRAIN_LEVEL else 0.0
         keep = 1 - (1 - painted.keep) * grain_strength
-        pixels, enlarging = enlarged(painted, subject, layer.style, keep, layer.fit.enlarging if layer.fit else None)
+        pixels, enlarging = enlarged(
+            painted, subject, layer.style, keep, layer.fit.enlarging if layer.fit else None, only_fits
+        )
     return pixels, Fit((moves,), enlarging)
 
 

@@ -70,7 +70,7 @@ def finished_frames(features: Features) -> Tensor:
     decoded = decode_to(placed(features), 0)
     if isinstance(decoded, Moved) and decoded.canvas.brush:
         subject, shared = decoded.subjects()
-        fit = enlarged(*shared, decoded.style, decoded.keep)[1] if shared else None
+        fit = enlarged(*shared, decoded.style, decoded.keep, only_fits=True)[1] if shared else None
         made = enlarged(decoded, subject, decoded.style, decoded.keep, fit)[0]
     else:
         made = carried_over(decoded.map, decoded.originals[0], picture.in_range(), features.canvas.wrap)

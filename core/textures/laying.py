@@ -18,12 +18,12 @@ BROAD = 2
 
 def _membrane(pull: Tensor, reach: float, wrap: Wrap) -> Tensor:
     """Solves (1 / reach^2 - Laplacian) u = pull on a grid (1, C, h, w). An edge that does not wrap is mirrored."""
-    (height, width), x = size_of(pull), pull.cpu()
+    (height, width), x = size_of(pull), pull
     for axis in (axis for axis in (2, 3) if not wrap[axis - 2]):
         x = torch.cat([x, x.flip(axis)], axis)
-    ys, xs = torch.fft.fftfreq(x.shape[2]), torch.fft.rfftfreq(x.shape[3])
+    ys, xs = torch.fft.fftfreq(x.shape[2], device=x.device), torch.fft.rfftfreq(x.shape[3], device=x.device)
     stiffness = 4 * (torch.pi * ys).sin().square()[:, None] + 4 * (torch.pi * xs).sin().square() + reach**-2
-    return torch.fft.irfft2(torch.fft.rfft2(x) / stiffness, size_of(x))[..., :height, :width].to(pull)
+    return torch.fft.irfft2(torch.fft.rfft2(x) / stiffness, size_of(x))[..., :height, :width]
 
 
 def _sampled(x: Tensor, grid: Tensor, mode: str) -> Tensor:

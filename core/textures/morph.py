@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .. import runtime
 from ..engine import Canvas
-from ..media import NO_WRAP, Picture, Size, filled, fit_lighting, resize_mask, resized, size_of
+from ..media import EVEN_LIGHT, NO_WRAP, Picture, Size, filled, fit_lighting, resize_mask, resized, size_of
 from .growing import centred, grown, mended, middle
 from .kinds import Kind
 from .knots import Knot, corner
@@ -118,9 +118,8 @@ def morph_of(pictures: Sequence[Picture], canvas: Canvas, rule: Rule, hole: Tens
             swatch = swatch_of(pixels, visible, canvas.size, canvas.wrap, hole is not None and sizes[0] == canvas.size)
         else:
             swatch = Swatch(sizes[index], NO_WRAP, canvas.size, NO_WRAP)
-        lighting = fit_lighting(pixels, visible, swatch.lattice, kind.name == "color")
-        if swatch.covers and not any(swatch.seams) and not grows:
-            lighting = replace(lighting, trust=0.0)
+        stays_whole = swatch.covers and not any(swatch.seams) and not grows
+        lighting = EVEN_LIGHT if stays_whole else fit_lighting(pixels, visible, swatch.lattice, kind.name == "color")
         pixels = lighting.removed(pixels)
         textures.append(pixels if alpha is None else pixels * resize_mask(alpha, size_of(pixels)))
         swatches.append(swatch)

@@ -9,6 +9,7 @@ from torch import Tensor
 from .. import runtime
 from ..engine import Features, gaussian_of, novelty
 from ..media import (
+    EVEN_LIGHT,
     Bands,
     Lighting,
     Wrap,
@@ -77,8 +78,9 @@ class MorphFrames:
     def _source(self, index: int) -> tuple[Layer, Lighting]:
         morph, picture, swatch = self.morph, self.morph.pictures[index], self.morph.swatches[index]
         pixels = source_pixels(picture, swatch.size, morph.canvas, morph.hole)
-        lighting = fit_lighting(pixels, visible_part(morph.hole, swatch.size), swatch.lattice, self.is_color)
-        lighting = replace(lighting, trust=morph.unevenness[index])
+        lighting, visible = EVEN_LIGHT, visible_part(morph.hole, swatch.size)
+        if trust := morph.unevenness[index]:
+            lighting = replace(fit_lighting(pixels, visible, swatch.lattice, self.is_color), trust=trust)
         return Layer(lighting.removed(pixels), swatch.tiles, self.is_color), lighting
 
     def _layer(self, index: int, shifts: Tensor) -> Layer:

@@ -46,4 +46,4 @@ def identity_like(matrix: Tensor) -> Tensor:
 
 
 def add_to_diagonal(matrix: Tensor, amount: Tensor) -> Tensor:
-    return matrix + amount[..., None, None] * identity_like(matrix)
+    return torch.addcmul(matrix, amount[..., None, None], identity_like(matrix))

@@ -52,13 +52,19 @@ class AffineMap:
     start: Tensor
     end: Tensor
 
+    def _for_rows(self, count: int, like: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The start, the end and the transposed matrix, for rows of `count` cells."""
+        start, end, matrix = (x.to(like) for x in (self.start[:, None], self.end[:, None], self.matrix.mT))
+        if count == 1:
+            return start, end, matrix
+        diagonal_blocks = torch.kron(torch.eye(count, dtype=like.dtype, device=like.device), matrix.contiguous())
+        return start.repeat(1, 1, count), end.repeat(1, 1, count), diagonal_blocks
+
     def apply(self, cells: Tensor) -> Tensor:
         """Move cells (B, N, C), in their own precision."""
         count = cells_per_row(cells)
         moved = cells.new_empty(max(len(cells), len(self.matrix)), *cells.shape[1:])
-        wide = torch.kron(torch.eye(count).to(self.matrix), self.matrix.mT.contiguous())
-        ends = (x[:, None].repeat(1, 1, count) for x in (self.start, self.end))
-        start, end, wide = (x.to(cells) for x in (*ends, wide))
+        start, end, wide = self._for_rows(count, cells)
         length = chunk_length(moved)
         for piece, out in zip(cells.split(length, 1), moved.split(length, 1), strict=True):
             centred = (piece.reshape(len(piece), -1, wide.shape[1]) - start).expand(len(out), -1, -1)
@@ -77,7 +83,7 @@ class AffineMap:
     def cost(self, source: Gaussian) -> Tensor:
         """The mean squared distance that the cells of the Gaussian it was fitted on are moved."""
         change = self.matrix - identity_like(self.matrix)
-        return (self.end - self.start).square().sum(-1) + trace(change @ source.cov @ change.mT)
+        return (self.end - self.start).square().sum(-1) + ((change @ source.cov) * change).sum((-2, -1))
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,11 @@ class BlendedMap:
         return total
 
 
+def _stretched(matrix: Tensor, axis: Tensor, gain: Tensor) -> Tensor:
+    """The matrices (B, C, C) with each row lengthened `gain` times along the unit vector `axis`."""
+    return torch.addcmul(matrix, (gain - 1) * (matrix @ axis[:, None]), axis)
+
+
 def fit_map(
     source: Gaussian, target: Gaussian, method: str = "monge", ridge: float = RIDGE, kept: Tensor | None = None
 ) -> AffineMap:
@@ -108,8 +119,9 @@ def fit_map(
     axis = kept / kept.norm()
     smallness = [trace(cov) / (cov @ axis @ axis) for cov in covs]
     gain = (1 + kept.square().sum() * (smallness[0] * smallness[1]).sqrt()).sqrt()[:, None, None]
-    stretch, undo = (identity_like(covs[0]) + (factor - 1) * axis.outer(axis) for factor in (gain, 1 / gain))
-    return AffineMap(undo @ solve(*(stretch @ cov @ stretch for cov in covs)) @ stretch, source.mean, target.mean)
+    stretched = (_stretched(_stretched(cov, axis, gain).mT, axis, gain) for cov in covs)
+    matrix = _stretched(_stretched(solve(*stretched).mT, axis, 1 / gain).mT, axis, gain)
+    return AffineMap(matrix, source.mean, target.mean)
 
 
 def bounded(affine: AffineMap, cells: Gaussian, target: Gaussian) -> AffineMap:

@@ -31,9 +31,9 @@ STEP = 0.4
 SMALLEST_DEVIATION = 1e-4
 
 
-def _profile(colors: Tensor, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The quantiles (B, 3, Q) of colours (B, N, 3) along a frame's directions, their mean and their deviation."""
-    along = frame @ colors.mT
+def _profile(colors: Tensor, directions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The quantiles (B, D, Q) of colours (B, N, 3) along directions (D, 3), their mean and their deviation."""
+    along = directions @ colors.mT
     # NumPy sorts several times as fast.
     quantiles = torch.from_numpy(np.sort(along.numpy()))[..., (SHARES * colors.shape[1]).long()]
     return quantiles, along.mean(2, keepdim=True), along.std(2, keepdim=True) + SMALLEST_DEVIATION
@@ -41,8 +41,8 @@ def _profile(colors: Tensor, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def shape_of(colors: Tensor) -> Tensor:
     """(B, *SHAPE), for colours (B, N, 3). It has no mean or scale, so shapes mix by averaging."""
-    profiles = [_profile(colors, frame) for frame in FRAMES]
-    return torch.stack([(quantiles - mean) / deviation for quantiles, mean, deviation in profiles], 1).double()
+    quantiles, mean, deviation = _profile(colors, DIRECTIONS)
+    return ((quantiles - mean) / deviation).unflatten(1, SHAPE[:2]).double()
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,11 @@ class Curves:
     shifts: Tensor
 
     def apply(self, cells: Tensor) -> Tensor:
-        parts = (
-            self.frame,
-            self.knots[..., :-1],
-            self.knots.diff().clamp_min(1e-4),
-            self.shifts[..., :1],
-            self.shifts.diff(),
-        )
-        frame, starts, gaps, first, rises = (x.to(cells) for x in parts)
+        frame, knots, shifts = (x.to(cells) for x in (self.frame, self.knots, self.shifts))
+        starts, gaps = knots[..., :-1], knots.diff().clamp_min(1e-4)
         # With the cells last, each step runs along long rows.
         passed = ((frame @ cells.mT)[:, :, None] - starts[..., None]).div_(gaps[..., None]).clamp_(0, 1)
-        return cells + ((rises[:, :, None] @ passed)[:, :, 0] + first).mT @ frame
+        return cells + ((shifts.diff()[:, :, None] @ passed)[:, :, 0] + shifts[..., :1]).mT @ frame
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .linalg import inverse
-from .tables import TABLE_SIZE, ColorTable
+from .tables import TABLE_SIZE, ColorTable, lattice
 
 CONTROLS = 8
 # The slope is held to its limits at this many points along each side.
@@ -40,18 +40,15 @@ def _basis(x: Tensor, degree: int = 2) -> Tensor:
     return weights
 
 
-def _along_axes(matrices: Tensor, values: Tensor) -> Tensor:
-    """Matrices (M, 3, new, old) for blue, green and red, applied to lattices (M or 1, C, old^3): (M, C, new^3)."""
-    blue, green, red = matrices.unbind(1)
-    old = red.shape[2]
-    values = values.reshape(len(values), -1, old) @ red.mT
-    values = green[:, None] @ values.unflatten(1, (-1, old))
-    return (blue[:, None] @ values.reshape(len(values), -1, old, red.shape[1] ** 2)).flatten(2)
+def _along_axes(blue: Tensor, plane: Tensor, values: Tensor) -> Tensor:
+    """Lattices (M or 1, 3, old^3) as (M, 3, new^3), through matrices for blue (M, new, old) and for the other two."""
+    planes = values.reshape(len(values), -1, plane.shape[2]).expand(len(plane), -1, -1) @ plane.mT
+    return (blue[:, None] @ planes.unflatten(1, (3, -1))).flatten(2)
 
 
 @cache
-def _operators() -> tuple[Tensor, Tensor, Tensor]:
-    """What gives the slopes along the three axes, and the quadratic forms of mean squared slope and bending."""
+def _operators() -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The two that give the slopes along the three axes, and the quadratic forms of mean squared slope and bending."""
     sites = torch.linspace(0, 1, SITES)
     slope = _basis(sites, 1)[:, 1:-1] @ (torch.eye(CONTROLS).diff(dim=0) / _PLACES.diff()[:, None])
     by_order = [_basis(sites), slope, slope.diff(dim=0) * (SITES - 1)]
@@ -60,9 +57,10 @@ def _operators() -> tuple[Tensor, Tensor, Tensor]:
         matrices = [by_order[axes.count(axis)] for axis in range(3)]
         return reduce(torch.kron, [x.T @ x / len(x) for x in matrices])
 
-    slopes = torch.stack([torch.stack([by_order[axis == other] for other in range(3)]) for axis in range(3)])
+    blue, green, red = ([by_order[axis == other] for axis in range(3)] for other in range(3))
+    planes = torch.stack([torch.kron(*pair) for pair in zip(green, red, strict=True)])
     bends = [form(first, second) for first in range(3) for second in range(3)]
-    return slopes, form(0) + form(1) + form(2), torch.stack(bends).sum(0)
+    return torch.stack(blue), planes, form(0) + form(1) + form(2), torch.stack(bends).sum(0)
 
 
 def _design(colors: Tensor, basis: Tensor) -> Tensor:
@@ -92,20 +90,20 @@ def fit_table(
     steps = torch.linspace(0, 1, TABLE_SIZE)
     lift = exposure**4 - 1
     basis = _basis(exposure * steps / (1 + lift * steps**4) ** 0.25)
-    design, (slopes, slope_form, bend_form) = _design(colors, basis), _operators()
-    start = first(torch.cartesian_prod(_PLACES, _PLACES, _PLACES).flip(1) / exposure).clamp(0, 1).T
+    design, (blue, planes, slope_form, bend_form) = _design(colors, basis), _operators()
+    start = first(lattice(_PLACES) / exposure).clamp(0, 1).T
     size_form = torch.eye(CONTROLS**3) / CONTROLS**3
     prior = STIFFNESS * bend_form + INERTIA * (slope_form / 10 + size_form)
-    system = design @ design.T / len(colors) + prior + SLOPE_PULL * slope_form + RANGE_PULL * size_form
-    solver = inverse(system.double()).float()
+    solver = inverse(design @ design.T / len(colors) + prior + SLOPE_PULL * slope_form + RANGE_PULL * size_form)
 
-    controls, slope_debt, range_debt = start, torch.zeros(1), torch.zeros(1)
+    controls, staying, slope_debt, range_debt = start, start @ prior, torch.zeros(1), torch.zeros(1)
     for _ in range(ROUNDS):
-        wish = aim((controls @ design).T).T @ design.T / len(colors) + start @ prior
+        wish = aim((controls @ design).T).T @ design.T / len(colors) + staying
         for _ in range(STEPS_A_ROUND):
-            steep, wide = _along_axes(slopes, controls[None]) + slope_debt, controls + range_debt
+            steep, wide = _along_axes(blue, planes, controls[None]) + slope_debt, controls + range_debt
             gentle, in_range = _limited(steep, steepest), wide.clamp(0, 1)
             slope_debt, range_debt = steep - gentle, wide - in_range
-            slope_pull = SLOPE_PULL / SITES**3 * _along_axes(slopes.mT, gentle - slope_debt).sum(0)
+            slope_pull = SLOPE_PULL / SITES**3 * _along_axes(blue.mT, planes.mT, gentle - slope_debt).sum(0)
             controls = (wish + slope_pull + RANGE_PULL / CONTROLS**3 * (in_range - range_debt)) @ solver
-    return ColorTable(_along_axes(basis.expand(1, 3, -1, -1), controls.clamp(0, 1)[None]).mT.contiguous())
+    table = _along_axes(basis[None], torch.kron(basis, basis)[None], controls.clamp(0, 1)[None])
+    return ColorTable(table.mT.contiguous())

@@ -11,9 +11,9 @@ from .gaussian import chunk_length
 TABLE_SIZE = 33
 
 
-def lattice(size: int = TABLE_SIZE) -> Tensor:
-    """The colours (size^3, 3) of a table's points, with red changing fastest."""
-    steps = torch.linspace(0, 1, size)
+def lattice(steps: Tensor | None = None) -> Tensor:
+    """The colours (N^3, 3) of a table with these N steps along each side, with red changing fastest."""
+    steps = torch.linspace(0, 1, TABLE_SIZE) if steps is None else steps
     return torch.cartesian_prod(steps, steps, steps).flip(1)
 
 
@@ -48,10 +48,11 @@ class ColorTable:
     def apply(self, cells: Tensor) -> Tensor:
         """Colours outside [0, 1] go where the nearest ones inside do."""
         tables = self.colors.to(cells)
+        size = round(tables.shape[1] ** (1 / 3))
         moved = cells.new_empty(max(len(cells), len(tables)), *cells.shape[1:])
         length = chunk_length(cells[:1]) // 2
         for index, item in enumerate(moved):
             for piece, out in zip(cells[index % len(cells)].split(length), item.split(length), strict=True):
-                points, weights = _corners(piece, TABLE_SIZE)
+                points, weights = _corners(piece, size)
                 out.copy_(F.embedding_bag(points, tables[index % len(tables)], mode="sum", per_sample_weights=weights))
         return moved

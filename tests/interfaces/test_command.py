@@ -145,6 +145,7 @@ def test_a_height_map_keeps_its_16_bits():
     assert np.array_equal(Image.open("blended.png"), heights)
 
 
-def test_an_empty_mask_grades_nothing():
+def test_an_empty_mask_grades_nothing_and_says_so(caplog):
     Image.new("L", (8, 8)).save("black.png")
     assert torch.equal(run("grade photo.png painting.png --mask black.png -o out.png"), read_image("photo.png"))
+    assert "black.png is empty" in caplog.text

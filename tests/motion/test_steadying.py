@@ -62,7 +62,9 @@ def test_masks_regions_and_faint_paint_keep_their_pixels(painting, shapes):
 
 def test_a_schedule_is_steady_costs_few_fits_and_keeps_a_flash(painting, monkeypatch):
     clip, painted, paint = panning(17, (64, 96)), [], layers._paint
-    monkeypatch.setattr(layers, "_paint", lambda x, how: (painted.append(len(x.subject.picture)), paint(x, how))[1])
+    monkeypatch.setattr(
+        layers, "_paint", lambda x, how, **more: (painted.append(len(x.subject.picture)), paint(x, how, **more))[1]
+    )
     ramp = stylize(clip, painting, strength=torch.linspace(0.7, 1, 17), brush_size=5)
     assert sum(painted) < 1.3 * len(clip)
     assert boiling(ramp, 2) < 0.4 * boiling(stylize(clip, painting, source_stats="per_frame", brush_size=5), 2)

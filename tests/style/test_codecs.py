@@ -4,8 +4,14 @@ from torch import nn
 from torch.testing import assert_close
 
 from ot_style import core
+from ot_style.core.codecs.brush_network import Brushes
+from ot_style.core.codecs.bundled import BRUSHES, WEIGHTS
 from ot_style.core.codecs.latents import neighbourhoods, overlapped
-from ot_style.core.codecs.network import Double
+from ot_style.core.codecs.network import Double, Pyramid
+from ot_style.core.codecs.placed import loaded
+from ot_style.core.codecs.shortcuts import LastDouble, take_shortcuts
+from ot_style.core.codecs.stage import Stage
+from ot_style.core.codecs.winograd import Winograd
 from ot_style.core.transport.gaussian import measure
 from tests.pictures import exactly, left_half, psnr
 from tests.vgg import write_vgg
@@ -39,6 +45,30 @@ def test_missing_vgg_files_say_what_goes_where(tmp_path):
 def test_double_is_nearest_upsampling_then_a_convolution():
     layer, x = Double(4, 5), torch.randn(1, 4, 6, 7)
     assert_close(layer(x), nn.functional.conv2d(nn.Upsample(scale_factor=2)(x), layer.weight, layer.bias))
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 26, 26), (1, 3, 200), (1, 200, 3), (3, 13, 17), *((2, n, 43 - n) for n in range(8, 14))]
+)
+@torch.no_grad()
+def test_winograd_is_a_convolution(shape):
+    layer, x = nn.Conv2d(8, 5, 3), torch.randn(shape[0], 8, *shape[1:]) + 1
+    for laid_out in (x, x.contiguous(memory_format=torch.channels_last)):
+        made = Winograd(layer)(laid_out)
+        assert_close(made, layer(x), atol=1e-4, rtol=0)
+        # Its rounding is its own, so it did not take the direct way.
+        assert not torch.equal(made, layer(laid_out))
+
+
+@pytest.mark.parametrize(("build", "path"), [(Pyramid, WEIGHTS), (Brushes, BRUSHES)])
+def test_shortcuts_change_no_stage_of_the_bundled_networks(build, path):
+    plain, fast = (loaded(build, path).float().requires_grad_(False) for _ in range(2))
+    take_shortcuts(fast)
+    stages = [(name, stage) for name, stage in plain.named_modules() if isinstance(stage, Stage)]
+    assert len(stages) >= 5 and {Winograd, LastDouble} <= {type(layer) for layer in fast.modules()}
+    for name, stage in stages:
+        x = torch.rand(2, next(stage.parameters()).shape[1], 45, 38)
+        assert_close(fast.get_submodule(name).run(x), stage.run(x), atol=1e-3, rtol=0, msg=name)
 
 
 @pytest.mark.parametrize("side", [2, 3, 4, 5])
