@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from .network import Double, Pyramid, Residual, ToPixels, interior, residuals
 from .stage import Stage
@@ -12,13 +11,6 @@ from .stage import Stage
 # The levels where the base size lays its strokes, and where each larger scale adds its paint.
 STROKE_LEVEL, DETAIL_LEVEL = 4, 2
 STYLE_CODE = 64
-
-
-class PlainDouble(nn.Conv2d):
-    """`Double` without its shortcut, whose rounding in half precision would draw a faint grid far from the pixels."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(F.interpolate(x, scale_factor=2))
 
 
 class Detour(nn.Sequential):
@@ -42,7 +34,7 @@ class Shaper(nn.Module):
         self.shape = Stage(
             nn.Conv2d(2 * channels + STYLE_CODE, wide, 1),
             Residual(wide, 128),
-            Detour(3, PlainDouble(wide, wide, 3)),
+            Detour(3, Double(wide, wide)),
             *residuals(2, wide, 128),
             nn.Conv2d(wide, channels, 1),
             margin=10,

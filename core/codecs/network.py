@@ -6,6 +6,7 @@ are all one matter of where that margin comes from.
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -43,9 +44,17 @@ class Double(nn.Conv2d):
 
     def taps(self) -> Tensor:
         """(O, C, 4, 4): each pixel reads two of the rows and two of the columns."""
-        taps = F.pad(self.weight, (1, 1, 1, 1))
+        taps = F.pad(self.weight.float(), (1, 1, 1, 1))
         taps = taps[..., 1:, :] + taps[..., :-1, :]
-        return taps[..., 1:] + taps[..., :-1]
+        return (taps[..., 1:] + taps[..., :-1]).to(self.weight)
+
+    def round_for(self, dtype: torch.dtype) -> None:
+        """To weights whose sums are exact in that precision. Taps that were rounded apart would draw a faint grid."""
+        info, taps = torch.finfo(dtype), torch.cat([self.weight.flatten(2), self.taps().flatten(2)], 2)
+        # Rounding can add a little to the largest.
+        largest = (1.05 * taps.abs().amax(2)).clamp_min(2 * info.tiny)[..., None, None]
+        step = largest.log2().ceil().exp2() * info.eps / 2
+        self.weight.div_(step).round_().mul_(step)
 
     def forward(self, x: Tensor) -> Tensor:
         kernel = self.taps().flip(2, 3).transpose(0, 1)

@@ -11,6 +11,7 @@ from torch import nn
 
 from .. import runtime
 from ..files.tensors import read_tensors
+from .network import Double
 from .shortcuts import take_shortcuts
 
 N = TypeVar("N", bound=nn.Module)
@@ -31,6 +32,17 @@ def loaded(build: Callable[[], N], path: Path) -> N:
     return network
 
 
+def _ready(network: N, device: torch.device, dtype: torch.dtype) -> N:
+    network = copy.deepcopy(network).requires_grad_(False).float()
+    for layer in network.modules():
+        if isinstance(layer, Double):
+            layer.round_for(dtype)
+    network.to(device, dtype).to(memory_format=torch.channels_last)
+    if (device, dtype) == (runtime.CPU, torch.float32):
+        take_shortcuts(network)
+    return network
+
+
 class Placed(Generic[N]):
     def __init__(self, network: N, dtype: torch.dtype | None = None) -> None:
         self._network, self._dtype = network, dtype
@@ -41,9 +53,5 @@ class Placed(Generic[N]):
         if key not in copies:
             # Weights made in the host's inference mode could never take part in a gradient.
             with torch.inference_mode(False):
-                placed = copy.deepcopy(self._network).requires_grad_(False)
-                placed.to(*key).to(memory_format=torch.channels_last)
-                if key == (runtime.CPU, torch.float32):
-                    take_shortcuts(placed)
-            copies[key] = placed
+                copies[key] = _ready(self._network, *key)
         return copies[key]

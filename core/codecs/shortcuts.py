@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .brush_network import PlainDouble
 from .network import FromPixels, ToPixels, interior
 from .winograd import Winograd
 
@@ -58,5 +57,3 @@ def take_shortcuts(network: nn.Module) -> None:
         for name, layer in parent.named_children():
             if Winograd.suits(layer):
                 parent.add_module(name, Winograd(layer))
-            elif isinstance(layer, PlainDouble):
-                parent.add_module(name, nn.Sequential(nn.Upsample(scale_factor=2), Winograd(layer)))

@@ -47,6 +47,19 @@ def test_double_is_nearest_upsampling_then_a_convolution():
     assert_close(layer(x), nn.functional.conv2d(nn.Upsample(scale_factor=2)(x), layer.weight, layer.bias))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("size", [1, 1e-4])
+@torch.no_grad()
+def test_double_draws_no_grid_in_half_precision(dtype, size):
+    layer = Double(16, 16)
+    exact = layer.weight.mul_(size).clone()
+    layer.round_for(dtype)
+    taps = layer.to(dtype).taps().double()
+    gains = torch.stack([taps[..., row::2, column::2].sum((2, 3)) for row in (0, 1) for column in (0, 1)])
+    assert (gains == gains[0]).all()
+    assert (layer.weight - exact).abs().max() < 4 * torch.finfo(dtype).eps * exact.abs().max() + 1e-7
+
+
 @pytest.mark.parametrize(
     "shape", [(1, 26, 26), (1, 3, 200), (1, 200, 3), (3, 13, 17), *((2, n, 43 - n) for n in range(8, 14))]
 )
