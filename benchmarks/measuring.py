@@ -3,7 +3,7 @@
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 Job = Callable[[], object]
@@ -19,6 +19,12 @@ def seconds(job: Job, budget: float = 1.5) -> float:
     """The median of the runs that fit in `budget` after a warm-up. A job longer than that is its own measurement."""
     first = once(job)
     return first if first > budget else statistics.median(once(job) for _ in range(min(25, int(budget / first) + 1)))
+
+
+def in_turns(jobs: Sequence[Job], rounds: int) -> list[float]:
+    """Each job's median after a warm-up. They take turns, so that a machine whose speed drifts favours none."""
+    times = [[once(job) for job in jobs] for _ in range(1 + rounds)]
+    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
 def memory(field: str, process: int | str = "self") -> float:

@@ -25,7 +25,7 @@ from training.teacher import vgg_features
 
 from .interfaces import host_seconds
 from .material import Material
-from .measuring import Job, duration, heading, row, seconds
+from .measuring import Job, duration, heading, in_turns, row, seconds
 
 ACCURACY = 1e-4
 
@@ -45,15 +45,15 @@ def _tuned(material: Material, device: torch.device) -> dict[str, Tensor]:
 def stylizing(material: Material) -> None:
     style = material.style()
 
-    def theirs(peer: Any, weights: object, content: Tensor) -> float:
-        return seconds(partial(peer.stylize, weights, *(x.movedim(3, 1).contiguous() for x in (content, style))), 5)
+    def theirs(peer: Any, weights: object, content: Tensor) -> Job:
+        return partial(peer.stylize, weights, *(x.movedim(3, 1).contiguous() for x in (content, style)))
 
     heading("Size", "Ours", "MicroAST, tuned", "As published", "WCT-16x")
-    for width, height in ((512, 512), (1024, 1024), (3840, 2160)):
+    for width, height, rounds in ((512, 512, 9), (1024, 1024, 9), (3840, 2160, 2)):
         content = material.photo(width, height)
-        ours = seconds(partial(core.stylize, content, style), 5)
-        peers = [theirs(material.micro, x, content) for x in (_tuned(material, runtime.CPU), material.micro.load())]
-        peers += [theirs(material.wct, material.wct.compact(), content)] if width <= 1024 else []
+        others = [theirs(material.micro, x, content) for x in (_tuned(material, runtime.CPU), material.micro.load())]
+        others += [theirs(material.wct, material.wct.compact(), content)] if width <= 1024 else []
+        ours, *peers = in_turns([partial(core.stylize, content, style), *others], rounds)
         row(f"{width} x {height}", duration(ours), *(f"{duration(x)}, {x / ours:.1f}x" for x in peers))
     if torch.cuda.is_available():
         content, on_gpu, weights = material.photo(1024).cuda(), style.cuda(), _tuned(material, torch.device("cuda"))

@@ -54,9 +54,11 @@ def other_scores(material: Material) -> None:
         return lambda content, style: peer.stylize(weights, content.movedim(3, 1), style.movedim(3, 1)).movedim(1, 3)
 
     heading("Setting", *FIGURES)
-    for side in (512, 1024):
-        judged(material, f"MicroAST, {side} px", as_render(material.micro, material.micro.load()), side)
-    judged(material, "WCT-16x, 512 px", as_render(material.wct, material.wct.compact()))
+    for name, peer, weights in (
+        ("MicroAST", material.micro, material.micro.load()),
+        ("WCT-16x", material.wct, material.wct.compact()),
+    ):
+        judged(material, f"{name}, 1024 px", as_render(peer, weights), 1024)
 
 
 def refined_scores(material: Material) -> None:

@@ -35,9 +35,9 @@ class Codec(ABC):
     exact_levels = 0
     """Decoding loses nothing from the levels up to this one."""
 
-    @property
-    def starts_with_colors(self) -> bool:
-        return self.exact_levels >= 1 and not self.reads_latents
+    def grades_from(self, level: int) -> bool:
+        """Whether starting there changes colour alone, which is done through a table."""
+        return level == 1 and self.exact_levels >= 1 and not self.reads_latents
 
     @abstractmethod
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:

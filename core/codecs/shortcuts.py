@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from .network import FromPixels, ToPixels, interior
 from .winograd import Winograd
 
-# Just under the largest block that glibc learns from.
+# Once glibc has freed a block of up to 32 MiB, it keeps twice that much free memory at hand.
 KEPT_BYTES = 31 * 2**20
 
 
@@ -47,7 +47,7 @@ class LastDouble(nn.Module):
 
 def take_shortcuts(network: nn.Module) -> None:
     """Replaces layers in place. Their weights must not change afterwards."""
-    # Having freed a block, glibc keeps twice as much at hand. Else it would map each temporary's pages anew.
+    # Otherwise Winograd's temporaries would get new pages from the system each time, and lose most of their gain.
     torch.empty(KEPT_BYTES, dtype=torch.uint8)
     for parent in list(network.modules()):
         if isinstance(parent, FromPixels):

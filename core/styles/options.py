@@ -60,8 +60,7 @@ class PaintOptions:
 
     @property
     def grades(self) -> bool:
-        """Whether colour alone changes, through a table."""
-        return self.top_level == 1 and self.codec.starts_with_colors
+        return self.codec.grades_from(self.top_level)
 
     @property
     def lays_strokes(self) -> bool:

@@ -55,10 +55,6 @@ class Measuring:
     def for_any_use(cls, codec: Codec) -> "Measuring":
         return cls(codec, codec.depth, scales=MOST_SCALES if codec.brushes else None)
 
-    @property
-    def grades(self) -> bool:
-        return self.level == 1 and self.codec.starts_with_colors
-
     def is_content(self, picture: Picture) -> bool:
         content = self.content.frames if self.content else picture.frames[:0]
         return content.shape == picture.frames.shape and torch.equal(content.to(picture.frames), picture.frames)
@@ -121,7 +117,7 @@ def _style_of(subject: Subject, how: Measuring, name: str) -> Style:
     if picture.latent is None and not is_selected and not how.is_content(picture):
         picture = without_margins(picture)
         subject = replace(subject, picture=picture)
-    if how.grades:
+    if how.codec.grades_from(how.level):
         return color_style_of(_measurable(subject, name), how.codec)
     size, pixels = how.size(picture), picture.in_range()
     style = statistics(Features.of(picture, Canvas(how.codec, how.level, size), pixels), subject, name)

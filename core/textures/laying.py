@@ -18,7 +18,8 @@ BROAD = 2
 
 def _membrane(pull: Tensor, reach: float, wrap: Wrap) -> Tensor:
     """Solves (1 / reach^2 - Laplacian) u = pull on a grid (1, C, h, w). An edge that does not wrap is mirrored."""
-    (height, width), x = size_of(pull), pull
+    height, width = size_of(pull)
+    x = pull
     for axis in (axis for axis in (2, 3) if not wrap[axis - 2]):
         x = torch.cat([x, x.flip(axis)], axis)
     ys, xs = torch.fft.fftfreq(x.shape[2], device=x.device), torch.fft.rfftfreq(x.shape[3], device=x.device)
