@@ -37,7 +37,7 @@ def reset_peak(process: int | str = "self") -> None:
 
 
 def duration(value: float) -> str:
-    return f"{value:.3g} s" if value >= 1 else f"{value * 1000:.3g} ms"
+    return f"{value:.3g} s" if value >= 0.9995 else f"{value * 1000:.3g} ms"
 
 
 def row(*cells: object) -> None:
