@@ -13,7 +13,8 @@ SPEED = {
     "scale": scale.run,
     "materials": textures.speed,
     "clips": clips.speed,
-    "films": clips.memory,
+    "films": clips.memory_of_command,
+    "videos": clips.memory_in_comfyui,
     "interfaces": interfaces.run,
     "devices": devices.run,
 }

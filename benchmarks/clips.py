@@ -3,7 +3,9 @@
 import runpy
 import sys
 import tempfile
+from fractions import Fraction
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import torch
@@ -13,11 +15,12 @@ from torch.nn import functional as F
 from ot_style import core
 from ot_style.core.image_files import read_image, write_image
 from ot_style.core.media import resized
+from tests.comfy.server import running
 from tests.videos import write_video
 
 from .interfaces import command_cost
 from .material import Material, tensor
-from .measuring import duration, heading, once, row, seconds
+from .measuring import duration, heading, memory, once, reset_peak, row, seconds
 
 STYLES = ("vangogh_starry_night", "hokusai_great_wave", "renoir_moulin_de_la_galette")
 SIZE, FRAMES = (360, 640), 40
@@ -83,7 +86,7 @@ def speed(material: Material) -> None:
         row(f"{size[1]} x {size[0]}", duration(still), duration(frame), frame / still, duration(ramp), duration(keyed))
 
 
-def memory(material: Material) -> None:
+def memory_of_command(material: Material) -> None:
     heading("The command, 320 x 180 at brush size 2", "Time, peak MiB")
     there_and_back = torch.cat([clip := _panned(material, 1, 1.5, (180, 320), 50), clip.flip(0)])
     with tempfile.TemporaryDirectory() as name:
@@ -91,3 +94,31 @@ def memory(material: Material) -> None:
         for count in (100, 1000):
             write_video(Path(name, "in.mp4"), there_and_back.repeat(count // 100, 1, 1, 1))
             row(f"{count} frames", command_cost("stylize in.mp4 style.png --brush-size 2", Path(name), "out.mp4"))
+
+
+def memory_in_comfyui(material: Material) -> None:
+    """Load Video, a job and Save Video, each on a fresh server."""
+    heading("tennis, there and back", "Job", "Time", "Peak MiB above the idle host")
+    tennis = _filmed(material, "tennis")
+    for size, length in (((240, 432), 2), ((240, 432), 20), ((1080, 1920), 30)):
+        frames = list(resized(tennis.movedim(3, 1), size).clamp(0, 1).movedim(1, 3))
+        looped = list(islice(cycle(frames + frames[-2:0:-1]), 24 * length))
+        for job in ("Coarse to Fine", "Color Grade", "Propagate Key Frames"):
+            with tempfile.TemporaryDirectory() as name, running(Path(name)) as server:
+                options = {"crf": "18", "preset": "ultrafast"}
+                write_video(Path(name, "input", "in.mp4"), looped, options=options, sample_aspect_ratio=Fraction(4, 3))
+                g = server.graph()
+                video, style = g.LoadVideo(file="in.mp4"), g.OTSample(name="starry_night")
+                if job == "Coarse to Fine":
+                    made = g.OTCoarseToFine(content=video, style=style)
+                elif job == "Color Grade":
+                    made = g.OTColorGrade(content=video, references={"reference_1": style})[2]
+                else:
+                    made = g.OTPropagate(frames=video, keys={"key_1": 1 - frames[0][None]})[1]
+                g.SaveVideo(video=made, codec="auto")
+                idle = memory("VmRSS", server.pid)
+                reset_peak(server.pid)
+                took = once(partial(server.wait, server.queue(g.nodes), patience=7200))
+                row(
+                    f"{size[1]} x {size[0]}, {length} s", job, duration(took), round(memory("VmHWM", server.pid) - idle)
+                )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-Job = Callable[[], object]
+type Job = Callable[[], object]
 
 
 def once(job: Job) -> float:

@@ -17,7 +17,7 @@ from tests.pictures import psnr, sharpness, shrunk, style_gap
 from .material import Material, tensor
 from .measuring import heading, row
 
-Render = Callable[[Tensor, Tensor], Tensor]
+type Render = Callable[[Tensor, Tensor], Tensor]
 
 
 FIGURES = ("style_gap", "structure", "tone", "palette", "crisp")

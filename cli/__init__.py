@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -12,7 +13,7 @@ from tqdm import tqdm
 
 from ..core import runtime
 from . import colors, motion, styles, textures
-from .arguments import check_output
+from .arguments import check_outputs
 
 QUIET_SECONDS, REDRAW_SECONDS = 3, 1
 
@@ -41,10 +42,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Our own size limit stands in for Pillow's.
     warnings.filterwarnings("ignore", message="Image size")
     logging.basicConfig(format="ot-style: %(message)s")
-    # Leaving through an exception removes any scratch file.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # AV1's encoder prints its settings unless it is told to print only errors.
+    os.environ.setdefault("SVT_LOG", "1")
+    # Leaving through an exception removes any scratch file. Under nohup, SIGHUP stays ignored.
+    stops = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP") and signal.getsignal(x) != signal.SIG_IGN]
+    before = {stop: signal.signal(stop, lambda number, _: sys.exit(128 + number)) for stop in stops}
     try:
-        check_output(options.output, options)
+        check_outputs([options.output], options)
         _run(options)
     except (ValueError, OSError) as error:
         print(f"ot-style: {error}", file=sys.stderr)
@@ -52,5 +56,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
     return 0

@@ -1,17 +1,19 @@
 """Arguments that several commands share."""
 
 import logging
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+import os
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor
 
 from ..core import Codec, Style, VGGCodec, load_style
 from ..core.choices import COLOR_MAPS, EMPTY_MASK, METRICS, STYLE_SUFFIX
-from ..core.image_files import read_clip, read_image, read_mask
+from ..core.files.footage import frame_files
+from ..core.files.image_reading import read_clip, read_image, read_mask
 from ..samples import SAMPLES
 
 logger = logging.getLogger(__name__)
@@ -55,10 +57,18 @@ def _device(name: str) -> torch.device:
         raise ArgumentTypeError(f"{name!r} is not a device of this machine") from None
 
 
+class _Output(Action):
+    """A path forgets its closing slash, which says that it names a folder."""
+
+    @override
+    def __call__(self, parser: ArgumentParser, options: Namespace, name: Any, flag: str | None = None) -> None:
+        options.output, options.names_folder = Path(name), name.endswith(("/", os.sep))
+
+
 def add_command(commands: Any, name: str, run: Callable[[Namespace], None], output: str) -> ArgumentParser:
     parser: ArgumentParser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
-    parser.add_argument("-o", "--output", type=Path, required=True, help=output)
+    parser.add_argument("-o", "--output", action=_Output, required=True, help=output)
     default = "cuda" if torch.cuda.is_available() else "cpu"
     parser.add_argument(
         "--device", type=_device, default=default, help="cpu, cuda or mps (default: cuda if there is one)"
@@ -95,10 +105,23 @@ def _inputs(value: object) -> Iterator[Input]:
             yield from _inputs(item)
 
 
-def check_output(output: Path, options: Namespace) -> None:
+def input_files(options: Namespace) -> Iterator[Path]:
+    """Every file and folder that the command reads."""
+    for path in (given.path for given in _inputs(list(vars(options).values()))):
+        yield from [path, *frame_files(path)] if path.is_dir() else [path]
+
+
+def check_outputs(outputs: list[Path], options: Namespace) -> None:
     """Refuse before any work is done."""
-    if output.is_dir() and "takes_folder" not in options:
-        raise ValueError(f"{output} is a folder. Name the file to write.")
-    for file in _inputs(list(vars(options).values())):
-        if output.exists() and file.path.exists() and output.samefile(file.path):
+
+    def identity(path: Path) -> tuple[int, int]:
+        """The same under every name and link of a file."""
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    inputs = {identity(path) for path in input_files(options) if path.exists()}
+    for output in outputs:
+        if (output.is_dir() or options.names_folder) and "takes_folder" not in options:
+            raise ValueError(f"{output} is a folder. Name the file to write.")
+        if output.exists() and identity(output) in inputs:
             raise ValueError(f"{output} is also an input, and would be lost. Choose another output name.")

@@ -32,7 +32,7 @@ def grade(options: Namespace) -> None:
                     )
             return core.stylize(content, references, codec=core.COLOR_SPACES[options.space], **settings)
 
-        render(options, job)
+        render(options, job, keeps_range=True)
 
 
 def add_commands(commands: Any) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from .. import core
 from ..core.choices import KEEP_TONES, METHODS, ORDERS, VARIATION, WRAPS
-from ..core.image_files import read_mask
-from ..core.image_writing import format_for, write_image
+from ..core.files.image_reading import read_mask
+from ..core.files.image_writing import format_for, write_image
 from .arguments import (
     Input,
     add_codec,
@@ -47,7 +47,7 @@ def stylize(options: Namespace) -> None:
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
         **picked(options, "source_stats", "target_index", "wrap"),
     )
-    render(options, job)
+    render(options, job, keeps_range=options.photographic)
 
 
 def measure(options: Namespace) -> None:

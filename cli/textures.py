@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
@@ -14,11 +14,11 @@ from .. import core
 from ..core import runtime
 from ..core.checks import one_of, schedule, within
 from ..core.choices import EDGE_WIDTH, MAP_KINDS, MIX_PATHS, PATHS, RULES, SOFTNESS, WRAPS
+from ..core.files.image_reading import read_clip, read_mask
+from ..core.files.image_writing import check_range, format_for, image_bytes, write_image
 from ..core.files.origin import Origin
 from ..core.files.writing import written
-from ..core.image_files import read_clip, read_mask
-from ..core.image_writing import check_range, format_for, image_bytes, write_image
-from .arguments import Input, add_codec, add_command, add_weights, check_output, codec_from, mask_from, picked
+from .arguments import Input, add_codec, add_command, add_weights, check_outputs, codec_from, mask_from, picked
 
 FPS = 12
 
@@ -33,7 +33,7 @@ class Map:
     output: Path
 
     @classmethod
-    def read(cls, kind: str, files: list[Input], output: Path) -> "Map":
+    def read(cls, kind: str, files: list[Input], output: Path) -> Self:
         """The result has the first file's credits, and the depth of the deepest."""
         clips = [read_clip(file.path, is_data=kind != "color") for file in files]
         for clip in clips if kind == "data" else ():
@@ -65,7 +65,7 @@ def _maps(options: Namespace, textures: list[Input]) -> list[Map]:
     options.map = [files[1:-1] for files in options.map]
     for x in maps:
         format_for(x.output, 2 if _is_animation(options, x.output) else 1, durations=[1000 / options.fps])
-        check_output(x.output, options)
+        check_outputs([x.output], options)
     return maps
 
 

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from numbers import Integral
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-T = TypeVar("T")
-Schedule = float | Sequence[float] | Tensor
+type Schedule = float | Sequence[float] | Tensor
 """One number for all frames, or one for each."""
-Batches = dict[str, Sized | None]
-Weights = Sequence[Schedule] | Tensor
+type Batches = dict[str, Sized | None]
+type Weights = Sequence[Schedule] | Tensor
 """A schedule for each of the things being mixed."""
 
 LONGEST_SCHEDULE = 10_000
@@ -22,7 +20,7 @@ class Mismatch(ValueError):
     """Two batches cannot be paired."""
 
 
-def choose(table: Mapping[str, T], key: str, name: str) -> T:
+def choose[T](table: Mapping[str, T], key: str, name: str) -> T:
     if key not in table:
         raise ValueError(f"Unknown {name} {key!r}. Choose one of: {', '.join(table)}.")
     return table[key]

@@ -5,15 +5,13 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-T = TypeVar("T")
-Device = torch.device | str | None
+type Device = torch.device | str | None
 """Where to compute. None is the device of the surrounding job, or else of the input."""
-Progress = Callable[[float, Tensor | None], None]
+type Progress = Callable[[float, Tensor | None], None]
 """Called with the fraction done and, at times, a BHWC preview. Raising from it cancels the job."""
 
 CPU = torch.device("cpu")
@@ -74,7 +72,7 @@ def _thriftier(runtime: Runtime) -> Runtime:
     return replace(runtime, tile=runtime.tile // 8, storage=CPU)
 
 
-def run(job: Callable[[], T], source: Tensor, device: Device = None, progress: Progress | None = None) -> T:
+def run[T](job: Callable[[], T], source: Tensor, device: Device = None, progress: Progress | None = None) -> T:
     """Run `job` on `device`, by default that of the surrounding job or else of `source`.
 
     When the device runs out of memory, the outermost job runs again: once room has been made, and then in ever
@@ -133,7 +131,7 @@ def weighted_part(index: int, work: Sequence[float]) -> AbstractContextManager[N
     return share(sum(work[:index]) / sum(work), sum(work[: index + 1]) / sum(work))
 
 
-def each(work: Callable[[int], T], count: int) -> list[T]:
+def each[T](work: Callable[[int], T], count: int) -> list[T]:
     """`work` for each index, as equal parts of the progress."""
     results = []
     for index in range(count):

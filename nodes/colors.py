@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import folder_paths
 from comfy_api.latest import io
-from torch import Tensor
 
 from .. import core
 from ..core.choices import COLOR_MAPS, LUT_SIZES
@@ -15,6 +14,7 @@ from . import sockets as s
 from .folders import Saver, saved
 from .host import on_host
 from .node import Node
+from .videos import frames_of, image_or_video, rendered
 
 
 class ColorGrade(Node):
@@ -28,7 +28,7 @@ class ColorGrade(Node):
             description="Matches a picture's or a clip's colours to one or more references.",
             aliases=["color match", "colour match", "color transfer", "mkl", "lut"],
             inputs=[
-                io.Image.Input("content", tooltip="The image or frames to grade."),
+                io.MultiType.Input("content", s.FOOTAGE, tooltip="The image, frames or video to grade."),
                 s.growing("references", reference),
                 s.strength(),
                 s.choice("space", core.COLOR_SPACES, "Where colours are matched. lab treats hue and lightness apart."),
@@ -46,15 +46,17 @@ class ColorGrade(Node):
                 ),
             ],
             outputs=[
-                io.Image.Output("image", tooltip="The graded content."),
+                io.Image.Output("image", tooltip="The graded content, when it is an image or frames."),
                 s.Grade.Output("grade", tooltip="For Save LUT: one grade, fitted on the whole clip."),
+                io.Video.Output("video", tooltip="The graded content, when it is a video."),
             ],
         )
 
     @classmethod
+    @override
     def run(
         cls,
-        content: Tensor,
+        content: Any,
         references: dict[str, Any],
         space: str,
         source_stats: str,
@@ -64,11 +66,12 @@ class ColorGrade(Node):
         pictures, weights = list(numbered.values()), s.weights_for(numbered, settings)
         settings |= {"weights": weights, "source_stats": s.chosen_stats(source_stats)}
 
-        graded = on_host(
-            lambda: core.stylize(content, pictures, codec=core.COLOR_SPACES[space], **settings), needs_room=False
-        )
+        grade = partial(core.stylize, styles=pictures, codec=core.COLOR_SPACES[space], **settings)
+        image, video = image_or_video(on_host(lambda: rendered(content, grade, keeps_range=True), needs_room=False))
         # The one grade for all shots is fitted only if a Save LUT asks for it.
-        return io.NodeOutput(graded, partial(core.fit_grade, content, pictures, space=space, **settings))
+        return io.NodeOutput(
+            image, lambda: core.fit_grade(frames_of(content), pictures, space=space, **settings), video
+        )
 
 
 class SaveLUT(Saver):
@@ -95,6 +98,7 @@ class SaveLUT(Saver):
         )
 
     @classmethod
+    @override
     def run(cls, grade: Callable[[], core.Grade], name: str, size: str = str(LUT_SIZES[0])) -> io.NodeOutput:
         data = on_host(lambda: grade().cube(int(size)), needs_room=False)
         return saved(Path(folder_paths.get_output_directory()), name, ".cube", data, "/view")
@@ -133,5 +137,6 @@ class DriftRepair(Node):
         )
 
     @classmethod
+    @override
     def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.repair_drift(**inputs), needs_room=False))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import override
 
 from aiohttp import web
 from comfy_api.latest import io
@@ -57,6 +58,7 @@ class Sample(Node):
         )
 
     @classmethod
+    @override
     def run(cls, name: str) -> io.NodeOutput:
         return io.NodeOutput(read_image(choose(SAMPLES, name, "sample")))
 
@@ -81,6 +83,7 @@ class SaveStyle(Saver):
         )
 
     @classmethod
+    @override
     def run(cls, style: core.Style, name: str) -> io.NodeOutput:
         return saved(roots(STYLE_FOLDER)[0], name, STYLE_SUFFIX, core.style_bytes(style), STYLE_ROUTE)
 
@@ -108,6 +111,7 @@ class LoadStyle(Node):
         return cls._path(file).stat().st_mtime_ns
 
     @classmethod
+    @override
     def run(cls, file: str) -> io.NodeOutput:
         return io.NodeOutput(core.load_style(cls._path(file)))
 
@@ -132,5 +136,6 @@ class LoadVGG(Node):
         return [path.stat().st_mtime_ns for path in sorted(choose(_vgg_folders(), folder, "folder").rglob("*"))]
 
     @classmethod
+    @override
     def run(cls, folder: str) -> io.NodeOutput:
         return io.NodeOutput(core.VGGCodec(choose(_vgg_folders(), folder, "folder")))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from comfy import model_management
@@ -15,8 +15,6 @@ from torch import Tensor
 
 from ..core import Source, placed, runtime, unload
 from ..core.image_files import to_pil
-
-T = TypeVar("T")
 
 PROGRESS_STEPS, PREVIEW_SIZE = 1000, 512
 # Enough to paint a 4K picture in one piece. A job that needs more is retried with the host's models unloaded.
@@ -38,7 +36,7 @@ def _weights(device: torch.device) -> _Weights:
     return _Weights(torch.nn.Module(), device, runtime.CPU)
 
 
-def on_host(job: Callable[[], T], needs_room: bool = True) -> T:
+def on_host[T](job: Callable[[], T], needs_room: bool = True) -> T:
     """Run `job` on the host's device, with progress and cancel, and leave its result where the host caches."""
     device, bar = model_management.get_torch_device(), ProgressBar(PROGRESS_STEPS)
     if needs_room:

@@ -1,6 +1,6 @@
 """Mixtures of textures, growing them, and their other maps."""
 
-from typing import Any
+from typing import Any, override
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -44,6 +44,7 @@ class Synthesize(Node):
         )
 
     @classmethod
+    @override
     def run(cls, texture: Any, **settings: Any) -> io.NodeOutput:
         size = s.size_from(settings)
         return _rendered([texture], size=size, weights=[1], **settings)
@@ -70,6 +71,7 @@ class TextureMix(Node):
         )
 
     @classmethod
+    @override
     def run(cls, textures: dict[str, Any], **settings: Any) -> io.NodeOutput:
         numbered = s.by_number(textures)
         if len(numbered) == 1:
@@ -102,6 +104,7 @@ class MaterialMap(Node):
         )
 
     @classmethod
+    @override
     def run(
         cls, matching: core.Matching, a: Tensor, kind: str, b: Tensor | None = None, maps: dict[str, Any] | None = None
     ) -> io.NodeOutput:
@@ -135,6 +138,7 @@ class SparseCode(Node):
         )
 
     @classmethod
+    @override
     def run(cls, texture: Any, atoms: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
         numbered = s.by_number(atoms)
         code = on_host(lambda: core.sparse_code(texture, list(numbered.values()), codec=as_codec(codec), **settings))

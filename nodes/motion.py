@@ -1,7 +1,7 @@
 """Key frames."""
 
 import re
-from typing import Any
+from typing import Any, override
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -10,6 +10,7 @@ from .. import core
 from . import sockets as s
 from .host import on_host
 from .node import Node
+from .videos import image_or_video, rendered
 
 
 def _numbers(text: str, keys: int, frames: int) -> list[int]:
@@ -34,17 +35,25 @@ class Propagate(Node):
             description="Carries painted or rendered key frames through their shots. It needs no style.",
             aliases=["keyframe", "ebsynth", "video to video", "optical flow", "rotoscope"],
             inputs=[
-                io.Image.Input("frames", tooltip="The footage."),
+                io.MultiType.Input("frames", s.FOOTAGE, tooltip="The footage, as frames or a video."),
                 s.growing("keys", key),
                 io.String.Input("at_frames", default="", tooltip=numbers),
             ],
-            outputs=[io.Image.Output("frames", tooltip="The footage with the keys' look.")],
+            outputs=[
+                io.Image.Output("frames", tooltip="The footage with the keys' look, when it came as frames."),
+                io.Video.Output("video", tooltip="The footage with the keys' look, when it came as a video."),
+            ],
         )
 
     @classmethod
-    def run(cls, frames: Tensor, keys: dict[str, Any], at_frames: str) -> io.NodeOutput:
+    @override
+    def run(cls, frames: Any, keys: dict[str, Any], at_frames: str) -> io.NodeOutput:
         pictures = [picture for batch in s.by_number(keys).values() for picture in batch.split(1)]
         if not pictures:
             raise ValueError("There are no key frames. Connect a painting to key_1.")
-        numbered = dict(zip(_numbers(at_frames, len(pictures), len(frames)), pictures, strict=True))
-        return io.NodeOutput(on_host(lambda: core.propagate(frames, numbered)))
+
+        def carry(clip: Any) -> Tensor:
+            numbers = _numbers(at_frames, len(pictures), len(clip))
+            return core.propagate(clip, dict(zip(numbers, pictures, strict=True)))
+
+        return io.NodeOutput(*image_or_video(on_host(lambda: rendered(frames, carry))))

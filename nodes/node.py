@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from logging.handlers import BufferingHandler
-from typing import Any
+from typing import Any, Self
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -23,7 +23,7 @@ class Held(tuple[Tensor, ...]):
     value: object
 
     @classmethod
-    def of(cls, value: object) -> "Held":
+    def of(cls, value: object) -> Self:
         held = cls({id(x): x for x in _tensors_in(value)}.values())
         held.value = value
         return held

@@ -1,6 +1,6 @@
 """Lists of numbers: schedules over frames, and weights for a large mix."""
 
-from typing import Any
+from typing import Any, override
 
 import torch
 from comfy_api.latest import io
@@ -27,6 +27,7 @@ class Schedule(Node):
         )
 
     @classmethod
+    @override
     def run(cls, start: float, end: float, frames: int) -> io.NodeOutput:
         return io.NodeOutput(torch.linspace(start, end, frames, dtype=torch.float64).tolist())
 
@@ -46,5 +47,6 @@ class Weights(Node):
         )
 
     @classmethod
+    @override
     def run(cls, weights: dict[str, Any]) -> io.NodeOutput:
         return io.NodeOutput(list(s.by_number(weights).values()))

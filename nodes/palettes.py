@@ -1,6 +1,6 @@
 """Grids of mixes, and the weights that pick one out."""
 
-from typing import Any
+from typing import Any, override
 
 from comfy_api.latest import io
 
@@ -48,6 +48,7 @@ class StylePalette(Node):
         )
 
     @classmethod
+    @override
     def run(cls, content: Any, corners: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
         styles = list(s.by_number(corners).values())
         return _results(on_host(lambda: core.style_palette(content, styles, codec=as_codec(codec), **settings)))
@@ -68,6 +69,7 @@ class TexturePalette(Node):
         )
 
     @classmethod
+    @override
     def run(cls, corners: dict[str, Any], codec: Any = None, **settings: Any) -> io.NodeOutput:
         textures = list(s.by_number(corners).values())
         return _results(on_host(lambda: core.texture_palette(textures, codec=as_codec(codec), **settings)))
@@ -95,6 +97,7 @@ class PaletteCell(Node):
         )
 
     @classmethod
+    @override
     def run(cls, palette: core.Palette, cell: int) -> io.NodeOutput:
         within(cell, "cell", 0, len(palette.images) - 1)
         return io.NodeOutput(palette.images[[cell]], palette.weights[cell].tolist())
@@ -122,6 +125,7 @@ class StyleDistance(Node):
         )
 
     @classmethod
+    @override
     def run(cls, a: core.Style, b: core.Style) -> io.NodeOutput:
         by_level = core.distance(a, b)
         total = float(total_distance(by_level).mean())

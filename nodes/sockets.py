@@ -32,6 +32,7 @@ Palette = io.Custom("OT_PALETTE")
 Grade = io.Custom("OT_GRADE")
 
 PICTURES = [io.Image, io.Latent]
+FOOTAGE = [io.Image, io.Video]
 REFERENCES = [io.Image, Style, io.Latent]
 MOST_INPUTS, WEIGHT_WIDGETS, LONGEST_SIDE = 100, 4, 16384
 
@@ -44,8 +45,8 @@ def schema(*, node_id: str, name: str, group: str, description: str, aliases: li
     return io.Schema(node_id, f"OT {name}", category, description=description, search_aliases=aliases, **parts)
 
 
-def same_kind() -> io.MatchType.Template:
-    return io.MatchType.Template("picture", PICTURES)
+def same_kind(*more: Any) -> io.MatchType.Template:
+    return io.MatchType.Template("picture", [*PICTURES, *more])
 
 
 def choice(name: str, options: Iterable[str], tooltip: str, **more: Any) -> io.Input:

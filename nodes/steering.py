@@ -1,7 +1,7 @@
 """Style steering inside the host's own samplers."""
 
 from functools import cache
-from typing import Any
+from typing import Any, override
 
 import torch
 from comfy_api.latest import io
@@ -65,6 +65,7 @@ class StyleSteering(Node):
         )
 
     @classmethod
+    @override
     def run(
         cls,
         model: Any,

@@ -1,6 +1,6 @@
 """The paper's pipeline, one step to a node."""
 
-from typing import Any
+from typing import Any, override
 
 from comfy_api.latest import io
 
@@ -34,6 +34,7 @@ class Encode(Node):
         )
 
     @classmethod
+    @override
     def run(cls, codec: Any = None, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.encode(codec=as_codec(codec), **inputs)))
 
@@ -58,6 +59,7 @@ class Canvas(Node):
         )
 
     @classmethod
+    @override
     def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.canvas(**inputs)))
 
@@ -90,6 +92,7 @@ class GaussianStats(Node):
         )
 
     @classmethod
+    @override
     def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.gaussian_stats(**inputs)))
 
@@ -111,6 +114,7 @@ class FrechetMean(Node):
         )
 
     @classmethod
+    @override
     def run(cls, styles: dict[str, Any], metric: str, **inputs: Any) -> io.NodeOutput:
         numbered = s.by_number(styles)
         return io.NodeOutput(
@@ -144,6 +148,7 @@ class MongeMap(Node):
         )
 
     @classmethod
+    @override
     def run(cls, source_stats: str, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.monge_map(source_stats=s.chosen_stats(source_stats), **inputs)))
 
@@ -162,6 +167,7 @@ class Motifs(Node):
         )
 
     @classmethod
+    @override
     def run(cls, **inputs: Any) -> io.NodeOutput:
         return io.NodeOutput(on_host(lambda: core.add_motifs(**inputs)))
 
@@ -186,6 +192,7 @@ class Decode(Node):
         )
 
     @classmethod
+    @override
     def run(cls, features: core.Features, stop_at: str) -> io.NodeOutput:
         if stop_at == "picture":
             result = on_host(lambda: core.decode(features))

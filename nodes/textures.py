@@ -1,6 +1,6 @@
 """Texture interpolation."""
 
-from typing import Any
+from typing import Any, override
 
 import torch
 from comfy_api.latest import io
@@ -92,6 +92,7 @@ class TextureMorph(Node):
         )
 
     @classmethod
+    @override
     def run(
         cls, t: Schedule, frames: int, mask: Tensor | None = None, codec: Any = None, **inputs: Any
     ) -> io.NodeOutput:
@@ -126,6 +127,7 @@ class TextonMatch(Node):
         )
 
     @classmethod
+    @override
     def run(cls, a: core.Features, b: core.Features, **settings: Any) -> io.NodeOutput:
         size = s.size_from(settings)
         matching = on_host(lambda: core.match_textons([a, b], size=size, **settings))
@@ -150,6 +152,7 @@ class TextonBlend(Node):
         )
 
     @classmethod
+    @override
     def run(
         cls, matching: core.Matching, t: Schedule, frames: int, mask: Tensor | None = None, **settings: Any
     ) -> io.NodeOutput:

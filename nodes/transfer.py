@@ -1,6 +1,7 @@
 """Style transfer in one node, and the small nodes that feed it."""
 
-from typing import Any
+from functools import partial
+from typing import Any, override
 
 from comfy_api.latest import io
 
@@ -10,6 +11,7 @@ from . import sockets as s
 from .host import on_host
 from .node import Node
 from .vae import as_codec
+from .videos import rendered
 
 LEVEL_NAMES = ("colour and tone", "grain", "fine strokes", "broad strokes", "shapes")
 
@@ -17,7 +19,7 @@ LEVEL_NAMES = ("colour and tone", "grain", "fine strokes", "broad strokes", "sha
 class CoarseToFine(Node):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        kind = s.same_kind()
+        kind = s.same_kind(io.Video)
         return s.schema(
             node_id="OTCoarseToFine",
             name="Coarse to Fine (Style Transfer)",
@@ -25,7 +27,7 @@ class CoarseToFine(Node):
             description="Paints a picture, a clip or a latent in a style. It needs no model.",
             aliases=["style transfer", "stylize", "paint", "wct", "adain", "wasserstein"],
             inputs=[
-                io.MatchType.Input("content", kind, tooltip="The image, frames or latent to paint."),
+                io.MatchType.Input("content", kind, tooltip="The image, frames, video or latent to paint."),
                 io.MultiType.Input("style", [*s.REFERENCES, s.Regions], tooltip="A picture, statistics or regions."),
                 s.strength(),
                 s.brush_size(),
@@ -66,9 +68,11 @@ class CoarseToFine(Node):
         )
 
     @classmethod
+    @override
     def run(cls, content: Any, style: Any, source_stats: str, codec: Any = None, **settings: Any) -> io.NodeOutput:
         settings |= {"source_stats": s.chosen_stats(source_stats), "codec": as_codec(codec)}
-        return io.NodeOutput(on_host(lambda: core.stylize(content, style, **settings)))
+        paint = partial(core.stylize, styles=style, **settings)
+        return io.NodeOutput(on_host(lambda: rendered(content, paint, keeps_range=settings["photographic"])))
 
 
 class Region(Node):
@@ -90,6 +94,7 @@ class Region(Node):
         )
 
     @classmethod
+    @override
     def run(cls, regions: tuple[core.Region, ...] = (), **region: Any) -> io.NodeOutput:
         return io.NodeOutput((*regions, core.Region(**region)))
 
@@ -111,5 +116,6 @@ class LevelStrengths(Node):
         )
 
     @classmethod
+    @override
     def run(cls, **levels: float) -> io.NodeOutput:
         return io.NodeOutput(tuple(s.by_number(levels).values()))

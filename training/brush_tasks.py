@@ -4,6 +4,7 @@ import random
 import shutil
 from argparse import Namespace
 from dataclasses import dataclass
+from typing import override
 
 import torch
 from safetensors.torch import load_file
@@ -118,6 +119,7 @@ class Paint(BrushTask):
         pixels = self.style(self.options.style_side, rng)
         return self.measured(pixels), self.targets(pixels)
 
+    @override
     def losses(self, rng: random.Random) -> Losses:
         content, (style, targets) = self.contents.draw(rng), self.styles.draw(rng)
         noise = USUAL_NOISE * rng.uniform(0.6, 1.5) * (rng.random() < 0.9)
@@ -196,6 +198,7 @@ class Enlarge(BrushTask):
             made = self._detailed(start, smaller.gaussians, rng) if step < steps else made
         return start, resized(made, size)
 
+    @override
     def losses(self, rng: random.Random) -> Losses:
         example = self.examples.draw(rng)
         made = self._detailed(example.start, example.gaussians, rng)

@@ -2,6 +2,7 @@
 
 import random
 from argparse import Namespace
+from typing import override
 
 import torch
 from safetensors.torch import load_file
@@ -52,6 +53,7 @@ class WarmUp(CodecTask):
         super().__init__(options)
         self.crops = Pool(lambda rng: Reference.of(self.any_crop(WARM_UP_SIDE, rng), self.teacher, False), 6, 4000)
 
+    @override
     def losses(self, rng: random.Random) -> Losses:
         batch = [self.crops.draw(rng) for _ in range(WARM_UP_BATCH)]
         levels = encode(self.network, torch.cat([item.pixels for item in batch]), 5, self.dtype)
@@ -70,6 +72,7 @@ class Stylize(CodecTask):
         )
         self.styles = Pool(lambda rng: Reference.of(self.style(options.style_side, rng), self.teacher, True), 10, 800)
 
+    @override
     def losses(self, rng: random.Random) -> Losses:
         network, dtype, (top,) = self.network, self.dtype, rng.choices([3, 4, 5], [7, 83, 10])
         content, style = self.contents.draw(rng), self.styles.draw(rng)

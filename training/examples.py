@@ -4,7 +4,7 @@ import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Self
 
 import torch
 from PIL import Image
@@ -13,8 +13,6 @@ from torchvision.transforms.functional import to_tensor
 
 from .losses import LAYOUT_WEIGHTS, StyleTarget, distillation_targets, style_layers
 from .teacher import Maps, Teacher
-
-T = TypeVar("T")
 
 JITTER = 8
 
@@ -32,7 +30,7 @@ class Content:
     maps: Maps
 
     @classmethod
-    def of(cls, pixels: Tensor, teacher: Teacher, rng: random.Random) -> "Content":
+    def of(cls, pixels: Tensor, teacher: Teacher, rng: random.Random) -> Self:
         starts = (rng.randrange(JITTER + 1), rng.randrange(JITTER + 1))
         window = (slice(None), slice(None), *(slice(s, s + pixels.shape[-1] - JITTER) for s in starts))
         maps = teacher(pixels[window])
@@ -46,13 +44,13 @@ class Reference:
     targets: dict[str, StyleTarget]
 
     @classmethod
-    def of(cls, pixels: Tensor, teacher: Teacher, as_style: bool) -> "Reference":
+    def of(cls, pixels: Tensor, teacher: Teacher, as_style: bool) -> Self:
         maps = teacher(pixels)
         layers = style_layers(pixels, maps) if as_style else {}
         return cls(pixels, distillation_targets(maps), {name: StyleTarget.of(x) for name, x in layers.items()})
 
 
-class Pool(Generic[T]):
+class Pool[T]:
     """Draws from the latest `size` items, and makes a new one about every `reuse` draws."""
 
     def __init__(self, make: Callable[[random.Random], T], reuse: float, size: int) -> None:

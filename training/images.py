@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from PIL import Image, ImageOps
 
@@ -33,7 +34,7 @@ class Folders:
     textures: list[Path]
 
     @classmethod
-    def under(cls, root: Path) -> "Folders":
+    def under(cls, root: Path) -> Self:
         return cls(*(image_paths(root / name) for name in ("photos", "paintings", "textures")))
 
     def content(self, side: int, rng: random.Random) -> Image.Image:

@@ -1,6 +1,7 @@
 """Distances between a result and what it should be. Maps are (B, C, H, W)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -52,7 +53,7 @@ class StyleTarget:
     ridge: Tensor
 
     @classmethod
-    def of(cls, x: Tensor) -> "StyleTarget":
+    def of(cls, x: Tensor) -> Self:
         mean, cov = moments(x.float())
         ridge = LOSS_RIDGE * diagonal(cov).mean(-1) + 1e-4
         return cls(mean, torch.linalg.cholesky(add_to_diagonal(cov, ridge)), ridge)

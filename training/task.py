@@ -13,7 +13,7 @@ from .examples import to_pixels
 from .images import Folders
 from .teacher import Teacher
 
-Losses = dict[str, Tensor]
+type Losses = dict[str, Tensor]
 CALIBRATION_BATCHES = 50
 
 

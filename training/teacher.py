@@ -5,6 +5,7 @@ cannot be exploiting the blind spots of one.
 """
 
 from collections.abc import Iterable
+from typing import override
 
 import torch
 import torchvision
@@ -19,7 +20,7 @@ VGG_LAYERS = {"1": "vgg1", "6": "vgg2", "11": "vgg3", "18": "vgg4"}
 RESNET_LAYERS = {"relu": "res1", "layer1": "res2", "layer2": "res3", "layer3": "res4"}
 WIDEST = 192
 
-Maps = dict[str, Tensor]
+type Maps = dict[str, Tensor]
 
 
 def _weights(name: str) -> dict[str, Tensor]:
@@ -60,6 +61,7 @@ class Teacher(nn.Module):
             axes = evened[:, None] * vectors.flip(1)[:, :WIDEST] / values[-WIDEST:].mean().sqrt()
             self.axes[name] = (axes.T[..., None, None].to(self.dtype), (-cells.mean(0) @ axes).to(self.dtype))
 
+    @override
     def forward(self, pixels: Tensor) -> Maps:
         """Centred maps of unit mean variance, strongest axis first, from pixels in [-1, 1]."""
         maps = self._raw(pixels)

@@ -1,6 +1,6 @@
 """The networks that paint. They read the frozen encoder's features, and need not rebuild a picture from them."""
 
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +21,7 @@ class Detour(nn.Sequential):
         super().__init__(nn.Conv2d(back.out_channels, wide, 2, 2), *residuals(count, wide, wide), back)
         self.margin = 2 * count + 1
 
+    @override
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x).add_(interior(x, self.margin))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
+from typing import override
 
 import torch
 from torch import Tensor
@@ -26,14 +27,17 @@ class BrushCodec(ChainedCodec):
         self.plain, self._network = plain, Placed(network)
         self._tones = [LUMA.flatten(), *(axis.detach() for axis in network.tones)]
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return self.plain.up(x, level, wrap)
 
+    @override
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         if 1 < level <= STROKE_LEVEL:
             return self._network().decoder[level - 2].run(x, wrap)
         return self.plain.down(x, level, wrap)
 
+    @override
     def period(self, level: int) -> int:
         # The shaper looks at pairs of cells.
         return self.stride(STROKE_LEVEL + 1)

@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import override
 
 from torch import Tensor
 
@@ -34,9 +35,11 @@ class BundledCodec(ChainedCodec):
         if Path(path) == WEIGHTS or brushes.exists():
             self.brushes = BrushCodec(self, brushes)
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x if level == 1 else self._network().encoder[level - 2].run(x, wrap)
 
+    @override
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x if level == 1 else self._network().decoder[level - 2].run(x, wrap)
 

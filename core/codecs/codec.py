@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import override
 
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from ..checks import whole
 from ..media import Size, Wrap
 from ..transport import RIDGE
 
-Sizes = Sequence[Size]
+type Sizes = Sequence[Size]
 """The height and width of each level, from level 0 up."""
 
 # Colours and latent cells have few channels, all of them meaningful, so they get a tenth of the ridge.
@@ -77,6 +78,7 @@ class ChainedCodec(Codec):
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         """Make the level below from `level`. The result may be too large, and is cropped."""
 
+    @override
     def decode(self, x: Tensor, level: int, stop: int, sizes: Sizes, wrap: Wrap) -> Tensor:
         for current in range(level, stop, -1):
             x = cropped(self.down(x, current, wrap), sizes[current - 1])

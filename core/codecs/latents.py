@@ -5,6 +5,7 @@ One cell carries little more than a colour, so texture shows only in how neighbo
 
 from collections.abc import Callable
 from itertools import product
+from typing import override
 
 import torch
 from torch import Tensor
@@ -48,15 +49,18 @@ class LatentCodec(ChainedCodec):
         self.id, self.channels = f"latent{channels}", channels
         self.depth = max(1, min(DEEPEST_LEVEL, int((MOST_FEATURES / channels) ** 0.5)))
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         if level == 1:
             return x
         centre = (level - 2) // 2 * level
         return neighbourhoods(x.narrow(1, centre * self.channels, self.channels), level, wrap)
 
+    @override
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x if level == 1 else neighbourhoods(overlapped(x, level, wrap), level - 1, wrap)
 
+    @override
     def stride(self, level: int) -> int:
         return 1
 
@@ -82,11 +86,13 @@ class AutoencoderCodec(LatentCodec):
         self.id = f"{self.id}/{name}"
         self._encode, self._decode, self._scale = encode, decode, scale
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         if level > 1:
             return super().up(x, level, wrap)
         return self._through(self._encode, x, wrap, self._scale, 1)
 
+    @override
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         if level > 1:
             return super().down(x, level, wrap)
@@ -101,5 +107,6 @@ class AutoencoderCodec(LatentCodec):
         made = cropped(made, (cells[0] * cell_out, cells[1] * cell_out))
         return made.to(x.device, torch.float32, memory_format=torch.channels_last)
 
+    @override
     def stride(self, level: int) -> int:
         return self._scale

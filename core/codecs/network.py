@@ -4,7 +4,7 @@ No layer pads. Each stage is given a margin around its input instead, so borders
 are all one matter of where that margin comes from.
 """
 
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +24,7 @@ class Residual(nn.Module):
         self.spread = nn.Conv2d(channels, hidden, 3)
         self.gather = nn.Conv2d(hidden, channels, 1)
 
+    @override
     def forward(self, x: Tensor) -> Tensor:
         return self.gather(self.spread(x).relu_()).add_(interior(x))
 
@@ -56,18 +57,21 @@ class Double(nn.Conv2d):
         step = largest.log2().ceil().exp2() * info.eps / 2
         self.weight.div_(step).round_().mul_(step)
 
+    @override
     def forward(self, x: Tensor) -> Tensor:
         kernel = self.taps().flip(2, 3).transpose(0, 1)
         return F.conv_transpose2d(x, kernel, self.bias, stride=2, padding=2 + self.trim)
 
 
 class FromPixels(Stage):
+    @override
     def prepared(self, x: Tensor) -> Tensor:
         # Centred before it is rounded to half precision, which doubles the shades left for bright skies.
         return super().prepared((x * 2).sub_(1))
 
 
 class ToPixels(Stage):
+    @override
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x).float().mul(0.5).add_(0.5)
 

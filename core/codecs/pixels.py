@@ -1,6 +1,7 @@
 """Colours as features, for grading: sRGB as it is, or CIE Lab (D65) over 100."""
 
 from collections.abc import Callable
+from typing import override
 
 import torch
 from torch import Tensor
@@ -24,9 +25,11 @@ class RGBCodec(ChainedCodec):
     id = "rgb"
     depth = exact_levels = 1
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x
 
+    @override
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return x
 
@@ -64,9 +67,11 @@ def _converted(x: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:
 class LabCodec(RGBCodec):
     id = "lab"
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return _converted(x, _to_lab)
 
+    @override
     def down(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return _converted(x, _to_rgb)
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
@@ -14,13 +14,11 @@ from ..files.tensors import read_tensors
 from .network import Double
 from .shortcuts import take_shortcuts
 
-N = TypeVar("N", bound=nn.Module)
-
 _copies: WeakKeyDictionary[nn.Module, dict[tuple[torch.device, torch.dtype], Any]] = WeakKeyDictionary()
 runtime.on_unload(_copies.clear)
 
 
-def loaded(build: Callable[[], N], path: Path) -> N:
+def loaded[N: nn.Module](build: Callable[[], N], path: Path) -> N:
     fix = "Reinstall comfyui-ot-style to restore it."
     weights, _ = read_tensors(path, fix)
     with torch.inference_mode(False), torch.device("meta"):
@@ -32,7 +30,7 @@ def loaded(build: Callable[[], N], path: Path) -> N:
     return network
 
 
-def _ready(network: N, device: torch.device, dtype: torch.dtype) -> N:
+def _ready[N: nn.Module](network: N, device: torch.device, dtype: torch.dtype) -> N:
     network = copy.deepcopy(network).requires_grad_(False).float()
     for layer in network.modules():
         if isinstance(layer, Double):
@@ -43,7 +41,7 @@ def _ready(network: N, device: torch.device, dtype: torch.dtype) -> N:
     return network
 
 
-class Placed(Generic[N]):
+class Placed[N: nn.Module]:
     def __init__(self, network: N, dtype: torch.dtype | None = None) -> None:
         self._network, self._dtype = network, dtype
 

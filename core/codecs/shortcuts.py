@@ -1,6 +1,6 @@
 """Layers that give the same result with less arithmetic, for CPUs that compute in float32."""
 
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +24,7 @@ class FirstBlock(nn.Module):
         self.kernel = kernel.contiguous(memory_format=torch.channels_last)
         self.bias = spread.bias + spread.weight.sum((2, 3)) @ first.bias
 
+    @override
     def forward(self, x: Tensor) -> Tensor:
         hidden = F.conv2d(x, self.kernel, self.bias, stride=2).relu_()
         return self.gather(hidden).add_(interior(self.first(x)))
@@ -39,6 +40,7 @@ class LastDouble(nn.Module):
         self.kernel = torch.cat(corners).contiguous(memory_format=torch.channels_last)
         self.bias = double.bias.repeat(4)
 
+    @override
     def forward(self, x: Tensor) -> Tensor:
         blocks = F.conv2d(x, self.kernel, self.bias).permute(0, 2, 3, 1)
         pixels = blocks.unflatten(3, (2, -1)).transpose(2, 3).reshape(len(x), 2 * blocks.shape[1], -1, 3)

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,7 @@ DEPTHS = (1, 3, 5, 9, 13)
 class ReflectingStage(Stage):
     """Layers that pad for themselves, as the published ones do. Tiles overlap, and the overlap is cropped."""
 
+    @override
     def tile(self, x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
         grown = []
         for span, length, wraps in zip((rows, columns), x.shape[2:], wrap, strict=True):
@@ -99,9 +100,11 @@ class VGGCodec(Codec):
         # These weights take pixels scaled to 255, and were not trained to stand half precision.
         self._networks: list[Placed[Any]] = [Placed(nn.Sequential(*stages), torch.float32) for stages in networks]
 
+    @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
         return self._networks[0]()[level - 1].run(x, wrap)
 
+    @override
     def decode(self, x: Tensor, level: int, stop: int, sizes: Sizes, wrap: Wrap) -> Tensor:
         """These decoders make only pixels, so a step down is the paper's loop: decode, then encode again."""
         for current in range(level, 0, -1):

@@ -5,7 +5,7 @@ interpolated. The cancellation that this relies on needs float32.
 """
 
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, override
 
 import torch
 from torch import Tensor, nn
@@ -96,6 +96,7 @@ class Winograd(nn.Module):
         taps = self.weight.permute(2, 3, 1, 0)
         return (torch.kron(KERNEL_TO_POINTS, KERNEL_TO_POINTS) @ taps.reshape(9, -1)).view(-1, *taps.shape[2:])
 
+    @override
     def forward(self, x: Tensor) -> Tensor:
         batch, channels, height, width = x.shape
         if x.requires_grad or batch * height * width < FEWEST_CELLS:

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from .. import runtime
 from ..checks import Schedule, batch_size, pick, pick_optional, schedule, whole
 from ..codecs import codec_for
-from ..media import NO_WRAP, Emit, Picture, Source, SourceT, Subject, cells_of, map_of
+from ..media import NO_WRAP, Emit, Picture, Source, Subject, cells_of, map_of
 from ..runtime import Device, Progress
 from ..transport import AffineMap
 from .regression import Drift, fit_drift, spread_over
@@ -27,8 +27,8 @@ VAE_CROP = 64
 FEATHER_POWER = 8
 
 
-def repair_drift(
-    drifted: SourceT,
+def repair_drift[S: Source](
+    drifted: S,
     original: Source,
     *,
     inpaint_mask: Tensor | None = None,
@@ -36,7 +36,7 @@ def repair_drift(
     strength: Schedule = 1.0,
     device: Device = None,
     progress: Progress | None = None,
-) -> SourceT:
+) -> S:
     """Measure the drift where the two show the same, and undo it in all of `drifted`: images (B, H, W, C) or a latent.
 
     That is the pixels outside `inpaint_mask` (B, H, W), and the first `overlap` frames of `drifted`, which repeat
@@ -75,7 +75,7 @@ def repair_drift(
                 share = pick(strengths, [index]).view(1, 1, 1, 1)
                 emit(index, frame.finished(made, None if share == 1 else share, keeps_range=True))
 
-    return cast(SourceT, new.returned(runtime.run(lambda: new.collected(count, render), new.frames, device, progress)))
+    return cast(S, new.returned(runtime.run(lambda: new.collected(count, render), new.frames, device, progress)))
 
 
 def _pairs(length: int, old_length: int, overlap: int) -> dict[int, int]:

@@ -1,5 +1,6 @@
 """Colour grades: one map of colours for all frames, which can be written as a `.cube` LUT."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..checks import Weights, batch_size, choose, schedule, whole
 from ..codecs import COLOR_SPACES, codec_for
 from ..engine import Style, mix
 from ..files.writing import write_bytes
-from ..media import Picture, Subject, without_bars
+from ..media import Film, Picture, Subject, without_bars
 from ..motion import Sharing
 from ..runtime import Device, Progress
 from ..styles.composition import compose
@@ -23,6 +24,8 @@ from ..transport import TABLE_SIZE, lattice
 
 # The first is the grade's own table. The second holds it exactly too, and the third is for small cameras.
 LUT_SIZES = (TABLE_SIZE, 2 * TABLE_SIZE - 1, TABLE_SIZE // 2 + 1)
+
+logger = logging.getLogger(__name__)
 
 
 class NoSingleGrade(ValueError):
@@ -91,6 +94,9 @@ def fit_grade(
     frame_count = batch_size({"content": picture, "the mask": subject.measured_mask})
     if subject.measured_mask is not None and not subject.measured_mask.any():
         raise NoSingleGrade("The mask is empty, so there is nothing to fit a LUT on. Paint it or disconnect it.")
+
+    if isinstance(content, Film) and content.is_hdr:
+        logger.warning("A LUT is for sRGB colours. Convert HDR or wide-gamut footage before you apply it.")
 
     def job() -> Grade:
         sample = Sharing(source_stats or "uniform", target_index).sample(subject)

@@ -1,6 +1,7 @@
 """Gives a painting the style's own mix of colours, where a Gaussian gives only their mean and spread."""
 
 from dataclasses import dataclass, replace
+from typing import override
 
 from torch import Tensor
 
@@ -28,6 +29,7 @@ class ColorMove(Move):
 
     transport: SlicedMap
 
+    @override
     def apply(self, features: Features, mask: Tensor | None) -> Features:
         broad = pooled(features.map, features.canvas.wrap)
         change = map_of(self.transport.apply(cells_of(broad)), broad) - broad

@@ -15,9 +15,9 @@ from .moves import Move
 # Brushes answer a slight move more strongly than the codec does, so such moves are eased in.
 EASING = 0.1
 
-Step = Move | Callable[[Features], Move]
+type Step = Move | Callable[[Features], Move]
 """A move, or a function that fits one on the features as they are by then."""
-Plan = Mapping[int, Sequence[Step]]
+type Plan = Mapping[int, Sequence[Step]]
 """The steps of each level, from the top down. Once it has been followed, a plan holds only moves, and is a fit."""
 
 

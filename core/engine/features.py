@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -15,8 +15,6 @@ from ..codecs import Codec
 from ..media import Picture, Size, cells_of, resize_mask, size_of
 from ..transport import Gaussian, from_moments, moments
 from .canvas import Canvas
-
-T = TypeVar("T")
 
 # A wide covariance is costly, and this many cells settle it to about the rounding of half precision.
 WIDE, ENOUGH_CELLS = 32, 16_000
@@ -78,12 +76,12 @@ class Features:
     """How much of a seed's noise it was encoded with."""
 
     @classmethod
-    def of(cls, picture: Picture, canvas: Canvas, pixels: Tensor | None = None, level: int | None = None) -> "Features":
+    def of(cls, picture: Picture, canvas: Canvas, pixels: Tensor | None = None, level: int | None = None) -> Self:
         """Encode the picture, or `pixels` in its place, up to the canvas's level or a lower one."""
         pixels = canvas.pixels(picture.in_range() if pixels is None else pixels)
         return cls(canvas, picture, (), pixels, ()).encoded(pixels, level)
 
-    def encoded(self, pixels: Tensor, level: int | None = None) -> "Features":
+    def encoded(self, pixels: Tensor, level: int | None = None) -> Self:
         """With other pixels on the canvas."""
         maps = self.canvas.maps(pixels, level)
         return replace(self, sizes=tuple(size_of(x) for x in maps), map=maps[-1], originals=tuple(maps))
@@ -115,7 +113,7 @@ class Features:
         """What decoding the picture's own `level` fails to rebuild of its level `stop`."""
         return self.originals[stop] - self.decoded(self.originals[level], level, stop)
 
-    def __getitem__(self, items: slice | list[int]) -> "Features":
+    def __getitem__(self, items: slice | list[int]) -> Self:
         originals = tuple(pick(x, items) for x in self.originals)
         return replace(
             self,
@@ -130,7 +128,7 @@ class Features:
         return {"keep": pick(self.keep, items), "contrast": pick_optional(self.contrast, items), "target": target}
 
 
-def placed(value: T, device: torch.device | None = None) -> T:
+def placed[T](value: T, device: torch.device | None = None) -> T:
     """A frozen value with all its maps on `device`, by default where the job keeps them.
 
     Statistics are float64 and stay on the CPU, and the user's own picture stays where it is.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -33,7 +34,7 @@ class Atlas:
     @classmethod
     def of(
         cls, maps: Sequence[Tensor], masses: Sequence[Tensor], tent: tuple[float, ...] = TENT, wrap: Wrap = NO_WRAP
-    ) -> "Atlas":
+    ) -> Self:
         widest, reach = max(x.shape[3] for x in maps), len(tent) // 2
         padded = [window(x, range(-reach, x.shape[2] + reach), range(-reach, widest + reach), wrap) for x in maps]
         spread = [F.pad(mass, (reach, reach + widest - mass.shape[3], reach, reach)) for mass in masses]
@@ -113,7 +114,7 @@ class Components:
     axes: Tensor
 
     @classmethod
-    def of(cls, space: Gaussian, count: int) -> "Components":
+    def of(cls, space: Gaussian, count: int) -> Self:
         return cls(space.mean[0], torch.linalg.eigh(space.cov[0])[1][:, -count:])
 
     def apply(self, x: Tensor) -> Tensor:

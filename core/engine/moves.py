@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import override
 
 import torch
 from torch import Tensor
@@ -43,6 +44,7 @@ class CellMove(Move):
         groups = len(self.keep) if len(x) % len(self.keep) == 0 else 1
         return map_of(self.transport.apply(cells_of(x, groups)), x)
 
+    @override
     def apply(self, features: Features, mask: Tensor | None) -> Features:
         x, moved = features.map, self.moved(features.map)
         if mask is not None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import override
 
 import torch
 from torch import Tensor
@@ -61,6 +62,7 @@ class Seeding(Move):
     amount: Tensor
     seed: int
 
+    @override
     def apply(self, features: Features, mask: Tensor | None) -> Features:
         if features.noise is self.amount:
             return features

@@ -30,7 +30,7 @@ PREVIEW_EVERY = 5
 # On a flat or unstyled frame the distance is rounding alone, whose gradient would overflow half precision.
 LARGEST_SCALE = 100
 
-Shift = tuple[int, int]
+type Shift = tuple[int, int]
 
 
 def check_refinable(steps: int, size: Size, codec: Codec) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from ..checks import Weights, batch_size, mixing_weights, one_of, pick_optional
 from ..media import Picture, Size
 from ..transport import GAUSSIAN_SHAPE, METRICS, Gaussian, concatenate, frechet_mean, w2_squared
 
-Levels = Mapping[int, Gaussian]
+type Levels = Mapping[int, Gaussian]
 
 # A step this small leaves an error of about 0.1%, far below the sampling noise of a style's own covariance.
 MIX_TOLERANCE = 1e-2
@@ -68,7 +69,7 @@ class Style:
             )
         return self.gaussians[level]
 
-    def up_to(self, top: int) -> "Style":
+    def up_to(self, top: int) -> Self:
         return replace(self, gaussians={level: self.at(level) for level in range(top, 0, -1)})
 
 

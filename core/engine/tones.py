@@ -1,6 +1,7 @@
 """Holds a painting's broad light and dark near the content's, which also takes away halos."""
 
 from dataclasses import dataclass, replace
+from typing import override
 
 import torch
 from torch import Tensor
@@ -28,6 +29,7 @@ class ToneMove(Move):
     offset: Tensor
     leeway: float
 
+    @override
     def apply(self, features: Features, mask: Tensor | None) -> Features:
         x, wrap = features.map, features.canvas.wrap
         gain, offset = per_item(self.gain, x), per_item(self.offset, x)

@@ -1,1 +1,1 @@
-"""Reading tensors and writing files safely."""
+"""All reading and writing: pictures, videos and tensors."""

@@ -20,27 +20,48 @@ class Unreadable(Exception):
     """A kind of file that no reader gets right. The message says what it is."""
 
 
-def _array(frame: Any) -> NDArray[Any]:
-    """Integers become floats up to 1. PyAV's own conversion lacks half floats, and grey with alpha."""
+def samples_of(frame: Any) -> NDArray[Any]:
+    """The numbers of a grey or RGB frame, as float32. PyAV's own conversion lacks half floats, and grey with alpha."""
     layout = frame.format
-    if not (layout.is_rgb or layout.name.startswith(("gray", "ya"))):
-        return _array(frame.reformat(format="gbrp16le", interpolation=ACCURATE))
-    bits, is_float = layout.components[0].bits, "f16" in layout.name or "f32" in layout.name
-    kind = np.dtype(f"{'>' if layout.is_big_endian else '<'}{'f' if is_float else 'u'}{-(-bits // 8)}")
+    size = -(-layout.components[0].bits // 8)
+    kind = np.dtype(f"{'>' if layout.is_big_endian else '<'}{'f' if _is_float(layout) else 'u'}{size}")
     width = frame.width * len(layout.components) // len(frame.planes)
     planes = [np.frombuffer(x, kind).reshape(frame.height, -1)[:, :width] for x in frame.planes]
     planes = [planes[index] for index in (2, 0, 1, 3)[: len(planes)]] if layout.name.startswith("gbr") else planes
-    values = np.stack(planes, -1).reshape(frame.height, frame.width, -1).astype(np.float32)
-    return values if is_float else values / (2**bits - 1)
+    return np.stack(planes, -1, dtype=np.float32).reshape(frame.height, frame.width, -1)
+
+
+def _is_float(layout: Any) -> bool:
+    return "f16" in layout.name or "f32" in layout.name
+
+
+def _array(frame: Any) -> NDArray[Any]:
+    """Integers become floats up to 1."""
+    layout = frame.format
+    if not (layout.is_rgb or layout.name.startswith(("gray", "ya"))):
+        return _array(frame.reformat(format="gbrp16le", interpolation=ACCURATE))
+    return samples_of(frame) / (1 if _is_float(layout) else 2 ** layout.components[0].bits - 1)
+
+
+def _exr_header(data: bytes) -> tuple[dict[bytes, bytes], int]:
+    """The attributes by name, and where they end. Each is a name, a type, a size and a value."""
+    attributes, place = {}, 8
+    while data[place]:
+        name = data[place : data.index(0, place)]
+        start = data.index(0, place + len(name) + 1) + 5
+        place = start + struct.unpack_from("<I", data, start - 4)[0]
+        attributes[name] = data[start:place]
+    return attributes, place + 1
+
+
+def exr_primaries(data: bytes) -> tuple[float, ...] | None:
+    stated = _exr_header(data)[0].get(b"chromaticities")
+    return struct.unpack("<8f", stated) if stated else None
 
 
 def _exr_end(data: bytes) -> int:
-    """Where the last block of pixels ends. The attributes come first, and then a table of the blocks' places."""
-    place = 8
-    while data[place]:
-        place = data.index(0, data.index(0, place) + 1) + 1
-        place += 4 + struct.unpack_from("<I", data, place)[0]
-    table = place + 1
+    """Where the last block of pixels ends. A table of the blocks' places follows the attributes."""
+    table = _exr_header(data)[1]
     blocks = [struct.unpack_from("<Q", data, table)[0]]
     first = blocks[0]
     while table + 8 * len(blocks) < first:

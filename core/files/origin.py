@@ -6,6 +6,7 @@ from html import unescape
 from typing import Any
 
 from PIL import Image, IptcImagePlugin, PngImagePlugin
+from torch import Tensor
 
 FLOAT_BITS = 32
 X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, INCHES, CENTIMETRES = 282, 283, 296, 2, 3
@@ -45,6 +46,13 @@ class Origin:
         options = {"tiffinfo": self.tags()} if format_name == "TIFF" else {"exif": exif, "pnginfo": texts}
         comment = {"comment": "\n".join(self.credits.values()).encode()} if format_name == "GIF" else {}
         return options | comment | ({"dpi": self.dpi} if self.dpi else {})
+
+
+def upright(image: Tensor, orientation: int) -> Tensor:
+    """An image (H, W, C) as it is shown under one of EXIF's eight orientations."""
+    image = image.transpose(0, 1) if 5 <= orientation <= 8 else image
+    axes = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation)
+    return image.flip(axes) if axes else image
 
 
 def _text(value: object) -> str:

@@ -15,12 +15,14 @@ LINEAR_MIDDLE = 188
 
 
 def from_linear(light: Tensor) -> Tensor:
-    """The sRGB curve, continued above white."""
-    return torch.where(light > 0.0031308, 1.055 * light.abs() ** (1 / 2.4) - 0.055, 12.92 * light)
+    """The sRGB curve, continued above white and mirrored below black."""
+    size = light.abs()
+    return torch.where(size > 0.0031308, 1.055 * size ** (1 / 2.4) - 0.055, 12.92 * size).copysign(light)
 
 
 def to_linear(colors: Tensor) -> Tensor:
-    return torch.where(colors > 0.04045, ((colors.abs() + 0.055) / 1.055) ** 2.4, colors / 12.92)
+    size = colors.abs()
+    return torch.where(size > 0.04045, ((size + 0.055) / 1.055) ** 2.4, size / 12.92).copysign(colors)
 
 
 def _profile(data: bytes | None, mode: str) -> ImageCms.ImageCmsProfile | None:

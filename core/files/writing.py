@@ -8,6 +8,16 @@ from itertools import count
 from pathlib import Path
 
 
+def _put_in_place(scratch: Path, path: Path) -> None:
+    try:
+        scratch.replace(path)
+    except PermissionError:
+        # Windows does not replace a file that a player has open, and the render may have taken hours.
+        names = (path.with_stem(f"{path.stem}_{number}") for number in count(2))
+        kept = scratch.rename(next(name for name in names if not name.exists()))
+        raise OSError(f"{path} cannot be replaced, perhaps because it is open. The result is in {kept}.") from None
+
+
 @contextmanager
 def written(path: Path, replace: bool = False) -> Iterator[Path]:
     """A scratch file beside `path`, which takes its name if the block succeeds."""
@@ -20,7 +30,7 @@ def written(path: Path, replace: bool = False) -> Iterator[Path]:
                 path.touch(exist_ok=False)
             except FileExistsError:
                 raise FileExistsError(f"{path} already exists. Choose another name, or delete it first.") from None
-        scratch.replace(path)
+        _put_in_place(scratch, path)
     except OSError as error:
         if error.errno and error.filename in (None, str(scratch)):
             raise OSError(error.errno, error.strerror, str(path)) from None

@@ -6,7 +6,7 @@ from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, m
 from .lattices import Lattice, find_lattice
 from .lighting import EVEN_LIGHT, Lighting, fit_lighting
 from .margins import without_margins
-from .picture import MAX_PIXELS, OVERSHOOT, Emit, Picture, Source, SourceT, check_size
+from .picture import MAX_PIXELS, OVERSHOOT, Emit, Picture, Source, check_size
 from .resampling import (
     blurred,
     carried_over,

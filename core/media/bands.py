@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -38,7 +39,7 @@ class Bands:
     """The local mean square of each band, as `pooled` gives it."""
 
     @classmethod
-    def of(cls, pixels: Tensor, wrap: Wrap, is_color: bool = False) -> "Bands":
+    def of(cls, pixels: Tensor, wrap: Wrap, is_color: bool = False) -> Self:
         # With few channels, planes are resampled several times as fast as interleaved pixels.
         details, x = [], (pixels := pixels.contiguous())
         while min(size_of(x)) >= FEWEST_CELLS:

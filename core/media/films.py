@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import override
 
 from torch import Tensor
 
@@ -30,16 +31,20 @@ class Film(Picture):
     part: range
     """The frames to render. They come out just as they would in the whole."""
 
+    @override
     def __len__(self) -> int:
         return self.length
 
+    @override
     def __getitem__(self, items: slice | list[int]) -> Picture:
         numbers = list(range(self.length)[items]) if isinstance(items, slice) else items
         return Picture(self.read(numbers).movedim(3, 1), is_hdr=self.is_hdr)
 
+    @override
     def wanted(self, count: int) -> range:
         return self.part
 
+    @override
     def collected(self, count: int, render: Callable[[Emit], None]) -> Tensor:
         def emit(start: int, frames: Tensor) -> None:
             for index, frame in enumerate(frames.movedim(1, 3), start):
@@ -57,19 +62,24 @@ class Letterboxed(Picture):
     rows: slice
     columns: slice
 
+    @override
     def __len__(self) -> int:
         return len(self.outer)
 
+    @override
     def __getitem__(self, items: slice | list[int]) -> Picture:
         return Picture(self.outer[items].frames[..., self.rows, self.columns], is_hdr=self.is_hdr)
 
+    @override
     def checked_mask(self, mask: Tensor | None, name: str) -> Tensor | None:
         mask = self.outer.checked_mask(mask, name)
         return None if mask is None else resize_mask(mask.float(), self.outer.size)[..., self.rows, self.columns]
 
+    @override
     def wanted(self, count: int) -> range:
         return self.outer.wanted(count)
 
+    @override
     def collected(self, count: int, render: Callable[[Emit], None]) -> Tensor:
         def boxed(emit: Emit) -> None:
             def emit_inside(start: int, inside: Tensor) -> None:

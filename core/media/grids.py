@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-Size = tuple[int, int]
-Wrap = tuple[bool, bool]
+type Size = tuple[int, int]
+type Wrap = tuple[bool, bool]
 """Whether the picture wraps around in y, and in x."""
 NO_WRAP = (False, False)
 LUMA = torch.tensor([0.299, 0.587, 0.114])

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,11 +14,10 @@ from ..checks import pick
 from .grids import Size, Wrap, size_of
 from .resampling import filled, resized
 
-Latent = dict[str, Any]
-Source = Tensor | Latent
+type Latent = dict[str, Any]
+type Source = Tensor | Latent
 """An image (B, H, W, C) in [0, 1], or a latent as ComfyUI holds it: {"samples": (B, C, [T,] H, W), ...}."""
-SourceT = TypeVar("SourceT", bound=Source)
-Emit = Callable[[int, Tensor], None]
+type Emit = Callable[[int, Tensor], None]
 """Takes finished frames (B, C, H, W) with the number of the first."""
 
 MAX_PIXELS = 2**27
@@ -52,7 +51,7 @@ class Picture:
     clips: int | None = None
     """For a video latent, how many clips its frames belong to."""
     is_hdr: bool = False
-    """Whether it has light above white, which grades and repairs keep."""
+    """Whether it has light above white or colours outside sRGB, which grades and repairs keep."""
 
     @classmethod
     def of(cls, source: "Source | Picture", name: str) -> "Picture":
@@ -73,8 +72,8 @@ class Picture:
                 f"{name} must hold floats from 0 to 1, but holds {image.dtype} from {low:g} to {high:g}. "
                 "Divide 8-bit values by 255."
             )
-        frames = image.detach().permute(0, 3, 1, 2)
-        return cls(frames.expand(-1, 3, -1, -1) if image.shape[3] == 1 else frames, is_hdr=high > OVERSHOOT)
+        frames, is_hdr = image.detach().permute(0, 3, 1, 2), max(high, 1 - low) > OVERSHOOT
+        return cls(frames.expand(-1, 3, -1, -1) if image.shape[3] == 1 else frames, is_hdr=is_hdr)
 
     @classmethod
     def _of_latent(cls, latent: Latent, name: str) -> "Picture":

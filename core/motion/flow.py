@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import batched
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -78,7 +80,7 @@ class View:
     colors: Tensor
 
     @classmethod
-    def of(cls, pixels: Tensor, side: int = SIDE) -> "View":
+    def of(cls, pixels: Tensor, side: int = SIDE) -> Self:
         size = scaled(size_of(pixels), min(1, side / max(size_of(pixels))))
         # Far larger frames are thinned first, which still leaves nine pixels to average.
         step = max(1, pixels.shape[3] // size[1] // 3)
@@ -159,9 +161,9 @@ def find_flows(pairs: Sequence[tuple[View, View]]) -> list[Tensor]:
         return [torch.cat(level) for level in zip(*(view.pyramid for view in views), strict=True)]
 
     flows: list[Tensor] = []
-    for start in range(0, len(pairs), FLOWS_AT_ONCE):
+    for some in batched(pairs, FLOWS_AT_ONCE):
         runtime.report()
-        own, other = zip(*pairs[start : start + FLOWS_AT_ONCE], strict=True)
+        own, other = zip(*some, strict=True)
         flows += _flow_of(joined(own), joined(other)).split(1)
     return flows
 

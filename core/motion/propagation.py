@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -61,7 +62,7 @@ class Key:
     marks: Tensor
 
     @classmethod
-    def of(cls, index: int, picture: Picture, clip: Picture) -> "Key":
+    def of(cls, index: int, picture: Picture, clip: Picture) -> Self:
         footage = clip[[index]].pixels()
         painting = resized(picture.pixels(), clip.size)
         if (alpha := picture.alpha) is not None:
@@ -148,6 +149,7 @@ def propagate(
     """
     clip = Picture.of(frames, "frames")
     pictures, wanted = _checked(keys, clip), clip.wanted(len(clip))
+    clip.tell_of_clipping("The footage")
 
     def key_at(index: int, shot: range) -> Key | None:
         return Key.of(index, pictures[index], clip) if index in shot else None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -34,7 +35,7 @@ class Painted:
     amount: Tensor | None = None
 
     @classmethod
-    def of(cls, frame: Picture, made: Tensor, amount: Tensor | None) -> "Painted":
+    def of(cls, frame: Picture, made: Tensor, amount: Tensor | None) -> Self:
         footage, made = frame.pixels(), made.clamp(0, 1).contiguous()
         return cls(footage, made if amount is None else footage.lerp(made, amount), amount)
 
@@ -50,7 +51,7 @@ class Painted:
         return min(1.0, float((self.painting - self.footage).abs().mean()) / area / OPAQUE)
 
 
-Paint = Callable[[int, int], Painted]
+type Paint = Callable[[int, int], Painted]
 """Paints the first frame, with the settings of the second, which is the nearest key."""
 
 

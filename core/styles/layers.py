@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -56,7 +57,7 @@ class Layer:
     encoded: Features | None = None
     """The first pass's features, where one picture serves many frames."""
 
-    def __getitem__(self, items: slice) -> "Layer":
+    def __getitem__(self, items: slice) -> Self:
         return replace(self, subject=self.subject[items], style=self.style[items], strength=pick(self.strength, items))
 
     @property
@@ -72,7 +73,7 @@ class Layer:
             parts.append(torch.cat([gaussian.mean, spread], 1) / (spread.norm(dim=1).mean() + 1e-3) / 2)
         return torch.cat([part.expand(max(map(len, parts)), -1) for part in parts], 1)
 
-    def during(self, shot: range) -> "Layer":
+    def during(self, shot: range) -> Self:
         """With no schedule, if its settings stay the same throughout the shot."""
         if not self.is_scheduled or self.settings[shot.start : shot.stop].diff(dim=0).any():
             return self

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import override
 
 import torch
 from torch import Tensor
@@ -59,6 +60,7 @@ class MotifMove(Move):
         calm = 1 / (1 + (busyness / per_item(self.usual_busyness, busyness)).square())
         return ((ON_EDGES + (WHERE_CALM - ON_EDGES) * calm) * per_item(self.amount, calm)).clamp_max(LARGEST_SHARE)
 
+    @override
     def apply(self, features: Features, mask: Tensor | None) -> Features:
         x = laid = features.map
         share, wrap = self._share(features).to(x), features.canvas.wrap

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -49,12 +50,12 @@ class Cut(Features):
     parts: tuple[Features, ...]
 
     @classmethod
-    def joined(cls, whole: Features, parts: Sequence[Features]) -> "Cut":
+    def joined(cls, whole: Features, parts: Sequence[Features]) -> Self:
         originals = tuple(whole.originals[: len(parts[0].originals)])
         maps = torch.cat([part.map for part in parts])
         return cls(whole.canvas, whole.picture, parts[0].sizes, maps, originals, parts=tuple(parts))
 
-    def each(self, step: Callable[[Features], Features]) -> "Cut":
+    def each(self, step: Callable[[Features], Features]) -> Self:
         return self.joined(self, runtime.each(lambda index: step(self.parts[index]), len(self.parts)))
 
     @property

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ..checks import one_of, whole, within
 from ..codecs import DEEPEST_LEVEL, Codec
@@ -71,7 +72,7 @@ class PaintOptions:
             return 0.0
         return self.level_strengths[level - 1] if level <= len(self.level_strengths) else 1.0
 
-    def without_idle_levels(self) -> "PaintOptions":
+    def without_idle_levels(self) -> Self:
         """Start from the coarsest level that has any strength."""
         active = [level for level in range(self.bottom_level, self.top_level + 1) if self.strength_at(level)]
         return replace(self, top_level=max(active, default=self.bottom_level))

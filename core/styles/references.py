@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -27,8 +28,8 @@ from ..engine import (
 from ..media import Picture, Size, Source, Subject, cells_of, scaled, without_margins
 from ..runtime import Device, Progress
 
-Reference = Source | Style
-References = Reference | Sequence[Reference]
+type Reference = Source | Style
+type References = Reference | Sequence[Reference]
 
 # At one scale, a reference up to this area is measured as it is, however small the content.
 ALWAYS_KEPT = 768**2
@@ -52,7 +53,7 @@ class Measuring:
     """For painting by scales, how many larger ones are needed."""
 
     @classmethod
-    def for_any_use(cls, codec: Codec) -> "Measuring":
+    def for_any_use(cls, codec: Codec) -> Self:
         return cls(codec, codec.depth, scales=MOST_SCALES if codec.brushes else None)
 
     def is_content(self, picture: Picture) -> bool:

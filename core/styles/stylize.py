@@ -12,7 +12,7 @@ from .. import runtime
 from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, pick, schedule
 from ..codecs import Codec, codec_for
 from ..engine import KEEP_TONES, VARIATION, Brush, Features, Style, batched, check_refinable, color_style_of, mix
-from ..media import WRAPS, Picture, Source, SourceT, Subject, resize_mask, without_bars
+from ..media import WRAPS, Picture, Source, Subject, resize_mask, without_bars
 from ..motion import Sharing
 from ..runtime import Device, Progress
 from .composition import compose
@@ -34,8 +34,8 @@ class Region:
     strength: Schedule = 1.0
 
 
-def stylize(
-    content: SourceT,
+def stylize[S: Source](
+    content: S,
     styles: References | Sequence[Region],
     *,
     weights: Weights | None = None,
@@ -67,7 +67,7 @@ def stylize(
     codec: Codec | None = None,
     device: Device = None,
     progress: Progress | None = None,
-) -> SourceT:
+) -> S:
     """Paint `content` in a style or a mix of styles. The result has the content's size, type and device.
 
     Images are (B, H, W, C) in [0, 1], masks are (B, H, W), and latents are ComfyUI's dicts. A `Schedule` is one
@@ -153,7 +153,7 @@ def stylize(
         own = _own_style(subject, sharing, options)
         return mix([*found, own], [*([1.0] * len(found) if weights is None else weights), content_weight], metric)
 
-    def job() -> SourceT:
+    def job() -> S:
         with runtime.share(0, 0.1):
             if regions:
                 layers = [_region_layer(r, style_of([r.style], None), subject, strengths) for r in regions]
@@ -163,7 +163,7 @@ def stylize(
         for layer in layers if motifs else ():
             check_motifs(layer.style, codec, options.top_level)
         with runtime.share(0.1, 1):
-            return cast(SourceT, picture.returned(compose(layers, sharing, options, colors)))
+            return cast(S, picture.returned(compose(layers, sharing, options, colors)))
 
     return runtime.run(job, picture.frames, device, progress)
 

@@ -18,7 +18,7 @@ from .matching import Matching
 from .morph_frames import MorphFrames
 from .transitions import EDGE_WIDTH, lowest_first, widened
 
-Frames = MorphFrames | AnchoredFrames
+type Frames = MorphFrames | AnchoredFrames
 
 
 def _rendered(

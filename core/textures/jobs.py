@@ -2,22 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypedDict, TypeVar, cast
+from typing import Any, TypedDict, Unpack, cast
 
 from torch import Tensor
-from typing_extensions import Unpack
 
 from .. import runtime
 from ..checks import Schedule, Weights, one_of, schedule
 from ..codecs import Codec
-from ..media import Palette, Picture, Source, SourceT, contact_sheet, weight_grid
+from ..media import Palette, Picture, Source, contact_sheet, weight_grid
 from ..runtime import Device, Progress
 from .blending import blend, blend_many
 from .matching import MIX_PATHS, Matching, match_textons
 from .morph import same_shape
 from .transitions import EDGE_WIDTH
-
-T = TypeVar("T")
 
 
 class MatchOptions(TypedDict, total=False):
@@ -33,7 +30,7 @@ class MatchOptions(TypedDict, total=False):
     progress: Progress | None
 
 
-def solve_and_render(
+def solve_and_render[T](
     textures: Sequence[Source], options: MatchOptions, render: Callable[[Matching], T], **settings: Any
 ) -> T:
     """`settings` are further keywords of `match_textons`."""
@@ -68,8 +65,8 @@ def pair_settings(
     return {"path": path, "size": size}
 
 
-def interpolate(
-    a: SourceT,
+def interpolate[S: Source](
+    a: S,
     b: Source,
     t: Schedule = 0.5,
     *,
@@ -79,7 +76,7 @@ def interpolate(
     edge_width: float = EDGE_WIDTH,
     height_map: Tensor | None = None,
     **options: Unpack[MatchOptions],
-) -> SourceT:
+) -> S:
     """The material `t` of the way from `a` to `b`, which are images (B, H, W, C) or latents.
 
     `t` is a number, a list with one for each frame, or a mask (B, H, W). This is `match_textons`, then `blend`,
@@ -88,21 +85,21 @@ def interpolate(
     """
     render = partial(blend, t=t, refine=refine, edge_width=edge_width, height_map=height_map)
     settings = pair_settings(a, t, path, size, height_map)
-    return cast(SourceT, solve_and_render([a, b], options, render, **settings))
+    return cast(S, solve_and_render([a, b], options, render, **settings))
 
 
 def _or_even(weights: Weights | None, textures: Sequence[Source]) -> Weights:
     return [1.0] * len(textures) if weights is None else weights
 
 
-def mix_textures(
-    textures: Sequence[SourceT],
+def mix_textures[S: Source](
+    textures: Sequence[S],
     weights: Weights | None = None,
     *,
     path: str = "handover",
     refine: int = 0,
     **options: Unpack[MatchOptions],
-) -> SourceT:
+) -> S:
     """A mixture of two or more images (B, H, W, C) or latents, at the size of the first.
 
     On the path "handover" a texture with all the weight is itself. "a_layout" keeps the first one's layout.
@@ -111,7 +108,7 @@ def mix_textures(
     if len(textures) == 1:
         raise ValueError("There is one texture. Give at least two to mix.")
     return cast(
-        SourceT,
+        S,
         solve_and_render(
             textures, options, partial(blend_many, refine=refine), path=path, weights=_or_even(weights, textures)
         ),
@@ -129,14 +126,14 @@ def texture_palette(
     return Palette(images, contact_sheet(images, grid), grid.weights)
 
 
-def synthesize(
-    texture: SourceT | Sequence[SourceT],
+def synthesize[S: Source](
+    texture: S | Sequence[S],
     size: Sequence[int] | None = None,
     *,
     mask: Tensor | None = None,
     weights: Weights | None = None,
     **options: Unpack[MatchOptions],
-) -> SourceT:
+) -> S:
     """More of a texture, which is an image (B, H, W, C) or a latent, or of the mixture of a list of them.
 
     Here `wrap` is "both" by default, so the result is a tile. At its own size, a photograph keeps its middle.
@@ -149,7 +146,7 @@ def synthesize(
     """
     textures: list[Any] = list(texture) if isinstance(texture, list | tuple) else [texture]
     return cast(
-        SourceT,
+        S,
         solve_and_render(
             textures, options, blend_many, wrap="both", size=size, mask=mask, weights=_or_even(weights, textures)
         ),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -24,7 +25,7 @@ class Kind:
     limits: tuple[float, float] = (0.0, 1.0)
 
     @classmethod
-    def of(cls, pictures: Sequence[Picture], name: str = "color") -> "Kind":
+    def of(cls, pictures: Sequence[Picture], name: str = "color") -> Self:
         if pictures[0].latent is not None:
             return cls("latent", limits=(-torch.inf, torch.inf))
         is_grey = all((x.colors == x.colors[:, :1]).all() for x in pictures)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -53,7 +54,7 @@ class Morph:
         even = next((layout for knot, layout in self.layouts.items() if _is_even(knot)), Layout({}, {}))
         return [even.reports[index] for index in sorted(even.reports, key=self.order.__getitem__)[1:]]
 
-    def solved(self, knots: Iterable[Knot]) -> "Morph":
+    def solved(self, knots: Iterable[Knot]) -> Self:
         """With the layouts of these knots too."""
         missing = [
             knot for knot in dict.fromkeys(x for knot in knots for x in knot.lineage) if knot not in self.layouts
@@ -65,7 +66,7 @@ class Morph:
                 layouts[knot] = solve(knot, layouts, self.scales, self.rule)
         return replace(self, layouts=layouts)
 
-    def carried(self, pictures: Sequence[Picture], kind: Kind) -> "Morph":
+    def carried(self, pictures: Sequence[Picture], kind: Kind) -> Self:
         return replace(self, pictures=[pictures[index] for index in self.order], kind=kind)
 
 

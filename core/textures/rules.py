@@ -1,6 +1,7 @@
 """A rule of the paper with its settings, and the report on what it found."""
 
 from dataclasses import dataclass
+from typing import override
 
 from torch import Tensor
 
@@ -43,6 +44,7 @@ class Report:
     def converged(self) -> bool:
         return self.marginal_error < TOLERANCE
 
+    @override
     def __str__(self) -> str:
         solve = f"{'converged' if self.converged else 'NOT converged'} in {self.steps} steps"
         figures = f"alignment {self.alignment:.2f}, variance kept {self.variance_kept:.0%}"

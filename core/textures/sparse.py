@@ -1,10 +1,10 @@
 """Sparse coding: the mixture of some textures that is nearest to another."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 import torch
 from torch import Tensor
-from typing_extensions import Unpack
 
 from ..media import Source, cells_of
 from .anchored import Anchored

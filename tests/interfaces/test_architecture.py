@@ -20,7 +20,6 @@ LIBRARIES = {
     "pillow_heif",
     "safetensors",
     "ot",
-    "typing_extensions",
 }
 SOURCES = [path.relative_to(PROJECT) for top in ("core", "nodes", "cli") for path in (PROJECT / top).rglob("*.py")]
 EXPORTS = {

@@ -8,7 +8,8 @@ from PIL import Image
 
 from ot_style import core
 from ot_style.cli import main
-from ot_style.core.image_files import read_clip, read_image, write_image
+from ot_style.core.files.image_reading import read_clip
+from ot_style.core.image_files import read_image, write_image
 from ot_style.core.media.sheets import to_pil
 from tests.images import swapped_profile
 from tests.pictures import left_half, likeness, psnr, sample

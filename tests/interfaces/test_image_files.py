@@ -13,9 +13,10 @@ from PIL import Image, PngImagePlugin
 from torch.testing import assert_close
 
 from ot_style.cli import main
+from ot_style.core.files.image_reading import read_clip, read_mask
 from ot_style.core.files.origin import Origin
 from ot_style.core.files.profiles import from_linear
-from ot_style.core.image_files import read_clip, read_image, read_mask, to_pil, write_image
+from ot_style.core.image_files import read_image, to_pil, write_image
 from tests.images import grey_profile, png, swapped_profile, tiff
 from tests.pictures import panning, psnr, sample
 from tests.videos import write_video

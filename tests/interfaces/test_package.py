@@ -4,12 +4,22 @@ import subprocess
 import sys
 from importlib.metadata import requires
 
-from tests.comfy.server import PROJECT
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.comfy.server import PROJECT, comfyui_path
 
 
-def test_comfyui_manager_installs_what_pip_does():
-    needed = {line for line in requires("comfyui-ot-style") if "extra ==" not in line}
-    assert set((PROJECT / "requirements.txt").read_text().split()) == needed
+def test_installing_into_comfyui_adds_only_what_it_lacks():
+    def named(lines):
+        requirements = [Requirement(line) for line in lines if line and not line.startswith("#")]
+        return {canonicalize_name(x.name): x.specifier for x in requirements if not x.marker}
+
+    ours, host = (named((top / "requirements.txt").read_text().splitlines()) for top in (PROJECT, comfyui_path()))
+    needed = named(requires("comfyui-ot-style"))
+    # Only the command reads HEIC.
+    assert ours == {name: bound for name, bound in needed.items() if name not in (*host, "pillow-heif")}
+    assert all(needed[name].contains(bound.version) for name in ("av", "safetensors") for bound in host[name])
 
 
 def test_an_installed_wheel_paints_outside_the_checkout(tmp_path):

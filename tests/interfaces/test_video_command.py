@@ -1,4 +1,11 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,13 +13,14 @@ import torch
 
 from ot_style import core
 from ot_style.cli import main
+from ot_style.core.files.image_reading import read_clip
+from ot_style.core.files.video_reading import Video
 from ot_style.core.image_files import read_image, write_image
-from ot_style.core.video_files import Video
+from tests.images import png
 from tests.pictures import panning, psnr
-from tests.videos import read_video, write_video
+from tests.videos import BT709, read_video, write_video
 
 SIZE = (64, 96)
-BT709 = {"colorspace": 1, "color_range": 1, "color_primaries": 1, "color_trc": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +99,7 @@ def test_a_still_is_graded_under_each_frame_of_a_mask(folder):
     )
 
 
-@pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi", "in.ts"])
+@pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi", "in.ts", "in.flv"])
 def test_frames_are_read_in_any_order(folder, name):
     write_video(folder / name, panning(60, SIZE, 1), **BT709)
     expected, order = Video(folder / name).read(list(range(60))), [59, 3, 40, 39, 0, 25, 58]
@@ -110,7 +118,8 @@ def test_a_folder_in_natural_order_becomes_a_video_or_keeps_its_names(folder):
     write_image(folder / "key.png", 1 - clip[4:5])
     run("propagate frames --key 4 key.png --fps 30 -o out.mp4")
     made = read_video(folder / "out.mp4")
-    assert made.rate == 30 and psnr(made.frames, 1 - clip) > 30
+    assert made.rate == 30 and made.layout == "yuv420p" and psnr(made.frames[:, :63, :95], 1 - clip) > 30
+    assert made.frames.shape[1:3] == (64, 96) and psnr(made.frames[:, 63:, :95], 1 - clip[:, 62:]) > 28
     run("propagate frames --key 4 key.png --frames 9 10 -o out")
     assert sorted(file.name for file in (folder / "out").iterdir()) == ["shot 10.png", "shot 9.png"]
     assert psnr(read_image(folder / "out" / "shot 10.png"), 1 - clip[10:]) > 35
@@ -130,6 +139,12 @@ def test_a_folder_in_natural_order_becomes_a_video_or_keeps_its_names(folder):
         ("stylize in.mp4 style.png --strength 1 0.5 -o out.mp4", "batch of 3"),
         ("propagate in.mp4 --key first style.png -o out.mp4", "--key takes a frame's number"),
         ("propagate in.mp4 --key 0 000001.png -o .", "also an input"),
+        ("grade frames style.png -o frames/f1.png", "also an input"),
+        ("grade frames style.png --frames 0 0 -o empty/../frames/f2.png", "also an input"),
+        ("grade frames style.png -o frames/", "also an input"),
+        ("grade frames style.png -o linked", "also an input"),
+        ("grade in.mp4 style.png -o frames", "holds frames of another clip, such as f1.png"),
+        ("measure style.png -o style.safetensors/", "is a folder"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_no_file(folder, capsys, line, message):
@@ -139,7 +154,74 @@ def test_a_mistake_gets_one_line_and_changes_no_file(folder, capsys, line, messa
     (folder / "out.mp4").write_text("an older result")
     (folder / "cut.mp4").write_bytes((folder / "in.mp4").read_bytes()[:3000])
     (folder / "empty").mkdir()
-    before = {path: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+    for name in ("f1.png", "f2.png"):
+        write_image(folder / "frames" / name, panning(1, SIZE))
+    shutil.copytree(folder / "frames", folder / "linked", copy_function=os.link)
+    before = {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
     assert main(line.split()) == 1
     (printed,) = capsys.readouterr().err.splitlines()
-    assert message in printed and {path: path.is_file() and path.read_bytes() for path in folder.iterdir()} == before
+    assert message in printed and {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")} == before
+
+
+def test_a_shorter_render_does_not_end_in_the_frames_of_a_longer_one(folder, capsys):
+    for name, count in (("long.mp4", 5), ("short.mp4", 3)):
+        write_video(folder / name, panning(count, SIZE))
+    run("grade short.mp4 style.png -o out")
+    run("grade long.mp4 style.png -o out")
+    run("grade long.mp4 style.png --frames 1 2 -o out")
+    assert main(["grade", "short.mp4", "style.png", "-o", "out"]) == 1 and "000003.png" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["out_v1.2/", "out_v1.2", "take.final/", "out.mp4/"])
+def test_a_folder_may_have_a_dot_in_its_name(folder, name):
+    write_video(folder / "in.mp4", panning(2, SIZE))
+    run(f"grade in.mp4 style.png -o {name}")
+    assert len(frames_in(folder / name)) == 2
+
+
+def test_a_folder_has_the_depth_and_the_alpha_of_any_of_its_frames(folder):
+    (folder / "frames").mkdir()
+    deep = np.random.default_rng(0).integers(1, 65536, (8, 8, 4))
+    png(folder / "frames" / "1.png", deep[..., :3] >> 8, bits=8)
+    png(folder / "frames" / "2.png", deep)
+    run("grade frames style.png --strength 0 -o out")
+    made = read_clip(folder / "out" / "2.png")
+    assert made.origin.bits == 16 and np.array_equal((made.frames[0] * 65535).round(), deep)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGHUP")
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_a_hangup_leaves_nothing_behind_and_under_nohup_changes_nothing(folder, is_ignored):
+    write_video(folder / "in.mp4", panning(60, (256, 256), 1))
+    line = [sys.executable, "-m", "ot_style.cli", "grade", "in.mp4", "style.png", "-o", "out.mp4"]
+    process = subprocess.Popen(["nohup"] * is_ignored + line)
+    while process.poll() is None and not list(folder.glob(".writing-*")):
+        time.sleep(0.005)
+    process.send_signal(signal.SIGHUP)
+    assert process.wait() == (0 if is_ignored else 128 + signal.SIGHUP)
+    assert {path.name for path in folder.iterdir()} - {"nohup.out"} == {
+        "in.mp4",
+        "style.png",
+        *["out.mp4"] * is_ignored,
+    }
+
+
+def test_a_render_is_kept_when_a_player_holds_the_old_file(folder, monkeypatch, capsys):
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    write_video(folder / "in.mp4", panning(3, SIZE))
+    for name in ("out.mp4", "out_2.mp4"):
+        (folder / name).write_text("older")
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert main(["grade", "in.mp4", "style.png", "-o", "out.mp4"]) == 1
+    assert "The result is in out_3.mp4" in capsys.readouterr().err and len(read_video(folder / "out_3.mp4").frames) == 3
+    assert (folder / "out.mp4").read_text() == (folder / "out_2.mp4").read_text() == "older"
+
+
+def test_propagate_says_that_it_clips_hdr_frames(folder, caplog):
+    for number, frame in enumerate(panning(2, SIZE).split(1)):
+        write_image(folder / "frames" / f"{number}.exr", frame * (1 + number))
+    write_image(folder / "key.png", 1 - panning(2, SIZE)[:1])
+    run("propagate frames --key 0 key.png -o out")
+    assert "The footage has light above white, which painting clips" in caplog.text

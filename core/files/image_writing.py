@@ -12,12 +12,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .files.deep import encoded
-from .files.origin import FLOAT_BITS, Origin
-from .files.profiles import to_linear
-from .files.tiffs import encoded_tiff
-from .files.writing import write_bytes
-from .media import OVERSHOOT, to_pil
+from ..media import OVERSHOOT, to_pil
+from .deep import encoded
+from .origin import FLOAT_BITS, Origin
+from .profiles import to_linear
+from .tiffs import encoded_tiff
+from .writing import write_bytes
 
 FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".apng": "PNG"} | {
     f".{name.lower()}": name for name in ("PNG", "WEBP", "GIF", "AVIF", "TIFF", "BMP", "TGA", "PPM", "EXR", "HDR")
