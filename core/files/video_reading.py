@@ -90,12 +90,12 @@ def _is_transparent(frame: Any) -> bool:
 
 
 def _decoder(stream: Any) -> Any:
-    decoder = stream.codec_context
-    if any(key.lower() == "alpha_mode" for key in stream.metadata) and decoder.name in ("vp8", "vp9"):
+    """It gets no frame threads: in ComfyUI, which listens to FFmpeg's log, freeing it midway would deadlock."""
+    name = stream.codec_context.name
+    if name in ("vp8", "vp9") and any(key.lower() == "alpha_mode" for key in stream.metadata):
         # FFmpeg's own decoders skip WebM's alpha.
-        decoder = av.CodecContext.create("libvpx-vp9" if decoder.name == "vp9" else "libvpx", "r")
-    decoder.thread_type = "AUTO"
-    return decoder
+        return av.CodecContext.create("libvpx-vp9" if name == "vp9" else "libvpx", "r")
+    return stream.codec_context
 
 
 class Video:

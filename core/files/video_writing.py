@@ -56,7 +56,7 @@ def _add_pictures(output: Any, encoding: Encoding, footage: Footage, tags: Color
     context = stream.codec_context
     # Browsers and phones play H.264 only with halved colour, which needs even sides.
     context.height, context.width = (side + side % 2 * (encoding.codec == "libx264") for side in footage.size)
-    context.pix_fmt, context.thread_type = encoding.layout, "AUTO"
+    context.pix_fmt = encoding.layout
     stream.time_base = context.time_base = tick
     for name, value in asdict(tags).items():
         setattr(context, name, value)
