@@ -14,6 +14,10 @@ settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--renew", action="store_true", help="write the golden pictures anew")
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

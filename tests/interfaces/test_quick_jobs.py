@@ -51,7 +51,7 @@ def test_textures():
     "line",
     [
         "stylize in.mp4 starry_night.png --brush-size 4 -o out.mp4",
-        "grade in.mp4 starry_night.png -o out.webm",
+        "grade in.mp4 starry_night.png -o out.mov",
         "propagate in.mp4 --key 0 key.png -o out.mkv",
     ],
 )
