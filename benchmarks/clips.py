@@ -98,7 +98,7 @@ def memory_of_command(material: Material) -> None:
 
 def memory_in_comfyui(material: Material) -> None:
     """Load Video, a job and Save Video, each on a fresh server."""
-    heading("tennis, there and back", "Job", "Time", "Peak MiB above the idle host")
+    heading("tennis, there and back", "Job", "Peak MiB above the idle host")
     tennis = _filmed(material, "tennis")
     for size, length in (((240, 432), 2), ((240, 432), 20), ((1080, 1920), 30)):
         frames = list(resized(tennis.movedim(3, 1), size).clamp(0, 1).movedim(1, 3))
@@ -118,7 +118,5 @@ def memory_in_comfyui(material: Material) -> None:
                 g.SaveVideo(video=made, codec="auto")
                 idle = memory("VmRSS", server.pid)
                 reset_peak(server.pid)
-                took = once(partial(server.wait, server.queue(g.nodes), patience=7200))
-                row(
-                    f"{size[1]} x {size[0]}, {length} s", job, duration(took), round(memory("VmHWM", server.pid) - idle)
-                )
+                server.wait(server.queue(g.nodes), patience=7200)
+                row(f"{size[1]} x {size[0]}, {length} s", job, round(memory("VmHWM", server.pid) - idle))

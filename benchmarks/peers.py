@@ -19,7 +19,8 @@ from ot_style.core.textures.rules import SOFTNESS
 from ot_style.core.transport import means
 from ot_style.core.transport.gaussian import RIDGE, Gaussian, measure, ridged
 from ot_style.core.transport.maps import monge_matrix
-from ot_style.core.transport.sinkhorn import relative_epsilon, sinkhorn
+from ot_style.core.transport.rules import relative_epsilon
+from ot_style.core.transport.sinkhorn import sinkhorn, squared_distances, uniform
 from tests.comfy.server import running
 from training.teacher import vgg_features
 
@@ -101,13 +102,10 @@ def solving(material: Material) -> None:
     x, y = (cells_of(core.encode(style[None]).map)[0].float() for style in styles[:2])
     x, y = x - x.mean(0), y - y.mean(0)
     epsilon = relative_epsilon(x, y, SOFTNESS)
-    ours, cost, mass = (
-        seconds(lambda: sinkhorn(x, y, epsilon)),
-        torch.cdist(x, y).square(),
-        torch.full((4096,), 1 / 4096),
-    )
+    cost, mass = squared_distances(x, y), uniform(x)
+    ours = seconds(partial(sinkhorn, mass, uniform(y), cost, epsilon))
     solve = partial(ot.bregman.sinkhorn_log, reg=epsilon, stopThr=0, warn=False)
-    first = sinkhorn(x, y, epsilon).steps - 2
+    first = sinkhorn(mass, uniform(y), cost, epsilon).steps - 2
     steps = next(
         n for n in range(first, 999) if (solve(mass, mass, cost, numItermax=n).sum(0) - mass).abs().sum() < 1e-3
     )

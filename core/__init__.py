@@ -4,15 +4,15 @@ from . import choices
 from .codecs import COLOR_SPACES, AutoencoderCodec, BundledCodec, Codec, LatentCodec, VGGCodec, fingerprint
 from .color.drift import repair_drift
 from .color.grade import Grade, NoSingleGrade, fit_grade
-from .engine import Features, Style, distance, mix, placed, total_distance
+from .engine import Style, distance, mix, placed, total_distance
 from .media import Film, Palette, Source
 from .motion import propagate
+from .paint.palette import style_palette
+from .paint.references import mix_references
+from .paint.steps import Chain, add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
+from .paint.style_file import load_style, save_style, style_bytes
+from .paint.stylize import Region, stylize
 from .runtime import unload
-from .styles.palette import style_palette
-from .styles.references import mix_references
-from .styles.steps import add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
-from .styles.style_file import load_style, save_style, style_bytes
-from .styles.stylize import Region, stylize
 from .textures.blending import blend, blend_many
 from .textures.jobs import interpolate, mix_textures, pair_settings, synthesize, texture_palette
 from .textures.matching import Matching, carry_map, match_textons
@@ -22,8 +22,8 @@ __all__ = [
     "COLOR_SPACES",
     "AutoencoderCodec",
     "BundledCodec",
+    "Chain",
     "Codec",
-    "Features",
     "Film",
     "Grade",
     "LatentCodec",

@@ -2,12 +2,13 @@
 
 from .codecs import DEEPEST_LEVEL, DEFAULT_LEVEL
 from .color.grade import LUT_SIZES
-from .engine import COLOR_MAPS, KEEP_TONES, LARGEST_SEED, MOST_STEPS, VARIATION
+from .engine import COLOR_MAPS, LARGEST_SEED, MOST_STEPS
 from .media import WRAPS
 from .motion import SOURCE_STATS
-from .styles.options import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
-from .styles.references import EMPTY_MASK
-from .styles.style_file import STYLE_SUFFIX
+from .paint.by_scales import KEEP_TONES, VARIATION
+from .paint.options import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
+from .paint.references import EMPTY_MASK
+from .paint.style_file import STYLE_SUFFIX
 from .textures.kinds import MAP_KINDS
 from .textures.matching import MIX_PATHS, PATHS
 from .textures.rules import SOFTNESS

@@ -5,6 +5,7 @@ from typing import Any, override
 import torch
 from comfy_api.latest import io
 
+from ..core.checks import LONGEST_SCHEDULE
 from . import sockets as s
 from .node import Node
 
@@ -21,7 +22,7 @@ class Schedule(Node):
             inputs=[
                 s.fraction("start", 0.0, "The value on the first frame."),
                 s.fraction("end", 1.0, "The value on the last frame."),
-                io.Int.Input("frames", default=16, min=1, max=100_000, tooltip="As many as the clip has."),
+                io.Int.Input("frames", default=16, min=1, max=LONGEST_SCHEDULE, tooltip="As many as the clip has."),
             ],
             outputs=[io.Float.Output("values", tooltip="A list of floats.")],
         )

@@ -36,7 +36,7 @@ class Encode(Node):
     @classmethod
     @override
     def run(cls, codec: Any = None, **inputs: Any) -> io.NodeOutput:
-        return io.NodeOutput(on_host(lambda: core.encode(codec=as_codec(codec), **inputs)))
+        return io.NodeOutput(core.encode(codec=as_codec(codec), **inputs))
 
 
 class Canvas(Node):
@@ -61,7 +61,7 @@ class Canvas(Node):
     @classmethod
     @override
     def run(cls, **inputs: Any) -> io.NodeOutput:
-        return io.NodeOutput(on_host(lambda: core.canvas(**inputs)))
+        return io.NodeOutput(core.canvas(**inputs))
 
 
 class GaussianStats(Node):
@@ -150,7 +150,7 @@ class MongeMap(Node):
     @classmethod
     @override
     def run(cls, source_stats: str, **inputs: Any) -> io.NodeOutput:
-        return io.NodeOutput(on_host(lambda: core.monge_map(source_stats=s.chosen_stats(source_stats), **inputs)))
+        return io.NodeOutput(core.monge_map(source_stats=s.chosen_stats(source_stats), **inputs))
 
 
 class Motifs(Node):
@@ -169,7 +169,7 @@ class Motifs(Node):
     @classmethod
     @override
     def run(cls, **inputs: Any) -> io.NodeOutput:
-        return io.NodeOutput(on_host(lambda: core.add_motifs(**inputs)))
+        return io.NodeOutput(core.add_motifs(**inputs))
 
 
 class Decode(Node):
@@ -193,11 +193,11 @@ class Decode(Node):
 
     @classmethod
     @override
-    def run(cls, features: core.Features, stop_at: str) -> io.NodeOutput:
+    def run(cls, features: core.Chain, stop_at: str) -> io.NodeOutput:
         if stop_at == "picture":
             result = on_host(lambda: core.decode(features))
             return io.NodeOutput(
                 *image_or_latent(result), absent("Set Decode's stop_at to next_level to get features.")
             )
         no_picture = absent("Set Decode's stop_at to picture to get an image or a latent.")
-        return io.NodeOutput(no_picture, no_picture, on_host(lambda: core.step_down(features)))
+        return io.NodeOutput(no_picture, no_picture, core.step_down(features))

@@ -128,7 +128,7 @@ class TextonMatch(Node):
 
     @classmethod
     @override
-    def run(cls, a: core.Features, b: core.Features, **settings: Any) -> io.NodeOutput:
+    def run(cls, a: core.Chain, b: core.Chain, **settings: Any) -> io.NodeOutput:
         size = s.size_from(settings)
         matching = on_host(lambda: core.match_textons([a, b], size=size, **settings))
         return io.NodeOutput(matching, "\n".join(map(str, matching.reports)))

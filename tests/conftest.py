@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 import torch
@@ -16,6 +17,33 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--renew", action="store_true", help="write the golden pictures anew")
+    parser.addoption("--sweeps", action="store_true", help="run just the cases that are left out by default")
+
+
+def pytest_configure():
+    # Small pictures cannot keep two cores busy, so each worker and each server gets one.
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    seen, chosen = Counter(), []
+    for item in items:
+        seen[item.function] += 1
+        sweep = item.get_closest_marker("sweep")
+        if bool(sweep and seen[item.function] > sweep.kwargs.get("cases", 1)) == config.getoption("--sweeps"):
+            chosen.append(item)
+        # A server, a browser and a pretend device are slow to start, so one worker has each.
+        if shared := {"server", "pool"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(shared.pop()))
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = chosen
+
+
+@pytest.fixture
+def small_canvas(monkeypatch):
+    """For tests that are not about looks: a base size of 128 px, which is a sixteenth of the work."""
+    monkeypatch.setattr("ot_style.core.engine.scales.BASE_SIDE", 128)
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,11 @@
-"""Trains the networks that paint by scales, on the frozen encoder."""
+"""Trains the networks that paint by scales, on the frozen encoder and through the product's own renderer."""
 
 import random
 import shutil
 from argparse import Namespace
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import override
 
 import torch
@@ -11,34 +13,49 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ot_style.core.codecs.brush_network import DETAIL_LEVEL, STROKE_LEVEL, Brushes
-from ot_style.core.codecs.bundled import BRUSHES, WEIGHTS
-from ot_style.core.codecs.codec import cropped
+from ot_style.core.codecs import DETAIL_LEVEL, STROKE_LEVEL, BrushCodec
+from ot_style.core.codecs.brush_network import Brushes
+from ot_style.core.codecs.bundled import BRUSHES, WEIGHTS, bundled
 from ot_style.core.codecs.network import Pyramid
-from ot_style.core.engine import Atlas, fit_matcher
-from ot_style.core.engine.noise import grain, stroke_noise
-from ot_style.core.media import LUMA, NO_WRAP, blurred, cells_of, luma, resized, size_of
-from ot_style.core.transport import RIDGE, Gaussian, diagonal
+from ot_style.core.codecs.placed import loaded
+from ot_style.core.codecs.stage import Stage
+from ot_style.core.engine import Canvas, Features, Plan, Style, follow, plan_of
+from ot_style.core.engine.monge import FULL_STRENGTH
+from ot_style.core.engine.scales import Enlarge as EnlargeStep
+from ot_style.core.media import MaskedPicture, Picture, Size, cells_of, luma, resized, scaled, size_of
+from ot_style.core.paint.by_scales import VARIATION, Brush, ByScales
+from ot_style.core.paint.recipe import MongeMap
+from ot_style.core.paint.references import style_from
+from ot_style.core.transport import RIDGE, diagonal
 
 from . import losses
 from .examples import Content, Pool
 from .losses import StyleTarget
-from .passes import autocast, encode, gaussian, step_down, transport
+from .passes import autocast
 from .task import Losses, Task
 from .teacher import Maps
 
 TONE_CROPS = 200
-# The weights of lightness in the transport's cost that keep_tones spans.
-TONE_WEIGHTS = (0, 0.01, 0.03, 0.03, 0.1, 0.1, 0.5, 2)
-USUAL_NOISE, USUAL_TONE_WEIGHT = 0.1, 0.03
+KEEP_TONES = (0, 0.15, 0.2, 0.2, 0.3, 0.3, 0.55, 0.9)
 
 
-@dataclass(frozen=True)
-class Measured:
-    pixels: Tensor
-    top: Tensor
-    gaussians: list[Gaussian]
-    """From level 1 up."""
+def _masked(pixels: Tensor) -> MaskedPicture:
+    """The renderer's pixels are in [0, 1], and the teachers' in [-1, 1]."""
+    return MaskedPicture(Picture(pixels / 2 + 0.5))
+
+
+def _signed(features: Features) -> Tensor:
+    return features.map * 2 - 1
+
+
+def _in_precision(forward: Callable[[Tensor], Tensor], dtype: torch.dtype, x: Tensor) -> Tensor:
+    with autocast(x, dtype):
+        return forward(x)
+
+
+@torch.no_grad()
+def _encoded(pixels: Tensor, level: int = STROKE_LEVEL) -> Features:
+    return Features.of(_masked(pixels), Canvas(bundled(), level, size_of(pixels)))
 
 
 class BrushTask(Task):
@@ -47,61 +64,40 @@ class BrushTask(Task):
 
     def __init__(self, options: Namespace) -> None:
         super().__init__(options, "resnet50")
-        self.codec = Pyramid().requires_grad_(False).to(options.device).to(memory_format=torch.channels_last)
-        self.codec.load_state_dict(load_file(WEIGHTS))
         shutil.copyfile(WEIGHTS, options.run / WEIGHTS.name)
         self.network = Brushes().to(options.device).to(memory_format=torch.channels_last)
         if options.start:
             self.network.load_state_dict(load_file(options.start))
         else:
             self._start_from_codec()
+        # Only the networks run in half precision. Covariances must not.
+        for stage in (x for x in self.network.modules() if isinstance(x, Stage)):
+            stage.forward = partial(_in_precision, stage.forward, self.dtype)  # type: ignore[method-assign]
+        self.codec = BrushCodec(bundled(), self.network, lambda: self.network)
 
     @torch.no_grad()
     def _start_from_codec(self) -> None:
         """The new layers add nothing at first, so the brushes paint as the codec does."""
-        network, decoder, rng = self.network, self.codec.decoder, random.Random(0)
+        network, decoder, rng = self.network, loaded(Pyramid, WEIGHTS).decoder, random.Random(0)
         network.decoder.load_state_dict(decoder[: len(network.decoder)].state_dict())
         detour, *to_pixels = network.detail.children()
         nn.Sequential(*to_pixels).load_state_dict(decoder[0].state_dict())
         for weight in (*network.shaper.shape[-1].parameters(), *[*detour.children()][-1].parameters()):
             weight.zero_()
-        crops = [encode(self.codec, self.any_crop(128, rng), 5, self.dtype) for _ in range(TONE_CROPS)]
+        crops = [_encoded(self.any_crop(128, rng), 5).originals[1:] for _ in range(TONE_CROPS)]
         for level, axis in enumerate(network.tones, 1):
-            pairs = [torch.cat([x[level].float(), F.avg_pool2d(luma(x[0]) / 2, 2**level)], 1) for x in crops]
+            pairs = [torch.cat([x[level].float(), F.avg_pool2d(luma(x[0]), 2**level)], 1) for x in crops]
             cov = cells_of(torch.cat(pairs), 1)[0].T.cov().double()
             ridge = RIDGE * diagonal(cov).mean() * torch.eye(len(axis)).to(cov)
             axis.copy_(torch.linalg.solve(cov[:-1, :-1] + ridge, cov[:-1, -1]))
 
-    def measured(self, pixels: Tensor) -> Measured:
-        levels = encode(self.codec, pixels, STROKE_LEVEL, self.dtype)
-        return Measured(pixels, levels[-1], [gaussian(x) for x in levels])
-
     def targets(self, pixels: Tensor) -> dict[str, StyleTarget]:
         return {name: StyleTarget.of(x) for name, x in losses.style_layers(pixels, self.teacher(pixels)).items()}
 
-    def paint(
-        self, content: Tensor, style: Measured, noise: float, tones: float, motifs: float, rng: random.Random
-    ) -> tuple[Tensor, Tensor]:
-        """The painting, and its pixels before the last map."""
-        axes = [F.normalize(axis.to(content).double(), dim=0) * tones**0.5 for axis in (LUMA, *self.network.tones)]
-        target = style.gaussians[-1]
-        with torch.no_grad():
-            # A sheet that wraps has the crop's own size, and is quick to make.
-            sheet = stroke_noise(size_of(content), (True, True), rng.randrange(2**31), content.device)
-            levels = encode(self.codec, content + noise * content.std() * sheet, STROKE_LEVEL, self.dtype)
-            x = transport(levels[-1], target, axes[STROKE_LEVEL - 1])
-            if motifs:
-                atlas = Atlas.of([style.top], [torch.ones_like(style.top[:, :1])])
-                partners = fit_matcher(x, torch.ones_like(x[:, :1]), atlas, target, NO_WRAP).partners(x, NO_WRAP)
-                x = transport(x.lerp(partners, motifs), target, axes[STROKE_LEVEL - 1])
-        with autocast(x, self.dtype):
-            shaper = self.network.shaper
-            strokes = shaper.shape.run(shaper.inputs(x, levels[-1], target.mean, diagonal(target.cov).sqrt()))
-        x = x + cropped(strokes, size_of(x))
-        for level in range(STROKE_LEVEL - 1, 0, -1):
-            decoded = cropped(step_down(self.network.decoder, x, level + 1, self.dtype), size_of(levels[level - 1]))
-            x = transport(decoded, style.gaussians[level - 1], axes[level - 1])
-        return x, decoded
+    def recipe(self, content: Tensor, canvas: Size, style: Style, brush: Brush, motifs: float = 0) -> ByScales:
+        levels = range(STROKE_LEVEL, 0, -1)
+        maps = tuple(MongeMap(k, style, FULL_STRENGTH, motifs=motifs * (k == STROKE_LEVEL)) for k in levels)
+        return ByScales(_masked(content), Canvas(self.codec, STROKE_LEVEL, canvas), maps, brush=brush)
 
 
 class Paint(BrushTask):
@@ -115,36 +111,40 @@ class Paint(BrushTask):
         )
         self.styles = Pool(self._style, 10, 800)
 
-    def _style(self, rng: random.Random) -> tuple[Measured, dict[str, StyleTarget]]:
+    def _style(self, rng: random.Random) -> tuple[Tensor, Style, dict[str, StyleTarget]]:
         pixels = self.style(self.options.style_side, rng)
-        return self.measured(pixels), self.targets(pixels)
+        return pixels, style_from(_encoded(pixels)), self.targets(pixels)
 
     @override
     def losses(self, rng: random.Random) -> Losses:
-        content, (style, targets) = self.contents.draw(rng), self.styles.draw(rng)
-        noise = USUAL_NOISE * rng.uniform(0.6, 1.5) * (rng.random() < 0.9)
-        tones, motifs = rng.choice(TONE_WEIGHTS), rng.uniform(0.2, 0.8) * (rng.random() < 0.2)
-        made, decoded = self.paint(content.pixels, style, noise, tones, motifs, rng)
-        maps = self.teacher(made[content.window])
+        content, (style_pixels, style, targets) = self.contents.draw(rng), self.styles.draw(rng)
+        variation = VARIATION * rng.uniform(0.5, 1.3) * (rng.random() < 0.9)
+        brush = Brush(rng.randrange(2**31), variation, rng.choice(KEEP_TONES))
+        motifs = rng.uniform(0.2, 0.8) * (rng.random() < 0.2)
+        recipe = self.recipe(content.pixels, size_of(content.pixels), style, brush, motifs)
+        # In two parts, to see the networks' own pixels before the last map corrects their colours.
+        strokes, colors = replace(recipe, maps=recipe.maps[:-1]), replace(recipe, maps=recipe.maps[-1:])
+        start = Features.start(recipe.content, recipe.canvas)
+        decoded, _ = follow(plan_of([*strokes.opening(), *strokes.descent(1)]), start)
+        made = _signed(follow(plan_of(colors.descent(0)), decoded)[0])
+        maps, tones = self.teacher(made[content.window]), brush.keep_tones**3
         return {
             "style": losses.style_loss(made[content.window], maps, targets),
             "layout": self.options.layout * (0.4 if motifs else 1) * losses.layout_loss(maps, content.maps),
-            "halo": 0.4 * losses.halo_loss(made, content.pixels, style.pixels),
-            "range": losses.range_loss(made) + 0.1 * F.l1_loss(decoded, made.detach()),
-            "tone": 0.1 * tones / (tones + 0.1) * losses.tone_loss(made, content.pixels),
+            "halo": 0.4 * losses.halo_loss(made, content.pixels, style_pixels),
+            "range": losses.range_loss(made) + 0.1 * F.l1_loss(_signed(decoded), made.detach()),
+            "tone": 0.1 * tones / (tones + 0.03) * losses.tone_loss(made, content.pixels),
         }
 
 
 @dataclass(frozen=True)
 class Enlargement:
-    start: Tensor
-    """The enlarged painting, with the content's new octave."""
-    preview: Tensor
+    preview: Features
+    last_scale: Plan
     style: Tensor
-    gaussians: list[Gaussian]
     targets: dict[str, StyleTarget]
     maps: Maps
-    """What the teacher sees in `start`, or in the true picture if there is one."""
+    """What the teacher sees before the last scale is painted, or in the true picture if there is one."""
 
 
 class Enlarge(BrushTask):
@@ -155,58 +155,43 @@ class Enlarge(BrushTask):
         self.network.requires_grad_(False).detail.requires_grad_(True)
         self.examples = Pool(self._example, 6, 1000)
 
-    def _detailed(self, start: Tensor, style: list[Gaussian], rng: random.Random) -> Tensor:
-        start = start + rng.uniform(0.005, 0.03) * start.std() * grain(
-            size_of(start), rng.randrange(2**31), start.device
-        )
-        moved = transport(encode(self.codec, start, DETAIL_LEVEL, self.dtype)[-1], style[DETAIL_LEVEL - 1])
-        with autocast(moved, self.dtype):
-            x = cropped(self.network.detail.run(moved), size_of(start)) * 2 - 1
-        return x - blurred(x - start, NO_WRAP)
+    def _style(self, pixels: Tensor, ratio: float, doublings: int) -> Style:
+        """The crop is the style at the last scale. Beyond a style's own size, scales have the same statistics."""
+        base = style_from(_encoded(resized(pixels, scaled(size_of(pixels), 1 / ratio))))
+        fine = _encoded(pixels, DETAIL_LEVEL)
+        return replace(base, scales=(*[base.gaussians] * doublings, {DETAIL_LEVEL: fine.measure(fine.map)}))
 
+    @torch.no_grad()
     def _example(self, rng: random.Random) -> Enlargement:
         side, style_side = self.options.content_side, self.options.style_side
-        ratio = rng.choice([2, 2, 2, rng.uniform(1.2, 2.2)])
-        size, small = (side, side), (round(side / ratio),) * 2
+        ratio, doublings = rng.choice([2, 2, 2, rng.uniform(1.2, 2.2)]), rng.choice([0, 0, 1])
         # Large scans are softer than the small pictures that there are to train on.
         zoomed = round(style_side * (rng.uniform(1, 1.7) if rng.random() < 0.5 else 1))
-        style = resized(self.style(style_side, rng), (zoomed, zoomed))[..., :style_side, :style_side].clamp(-1, 1)
-        if rng.random() < 0.15:
-            # A real painting, shrunk, shows what its edges should become.
-            style = style[..., :side, :side].contiguous(memory_format=torch.channels_last)
-            start = preview = resized(resized(style, (small[0], small[1])), size)
-            maps = self.teacher(style)
+        pixels = resized(self.style(style_side, rng), (zoomed, zoomed))[..., :style_side, :style_side].clamp(-1, 1)
+        style, canvas = self._style(pixels, rng.choice([1, ratio, ratio]), doublings), side / ratio / 2**doublings
+        recipe = self.recipe(self.content(side, rng), (round(canvas),) * 2, style, Brush(rng.randrange(2**31)))
+        plan = recipe.plan()
+        last = max(index for index, (step, _) in enumerate(plan) if isinstance(step, EnlargeStep))
+        preview, _ = follow(plan[:last], Features.start(recipe.content, recipe.canvas))
+        if rng.random() < 0.15 and style_side >= side:
+            # A real painting, shrunk, shows what its edges should become. No content guides it.
+            shown = pixels[..., :side, :side].contiguous(memory_format=torch.channels_last)
+            small, no_guide = resized(shown / 2 + 0.5, size_of(preview.map)), (0 * preview.originals[0],)
+            preview = replace(preview, map=small, originals=no_guide, full_size=0 * preview.full_size)
         else:
-            start, preview = self._painted(self.content(side, rng), style, ratio, rng)
-            maps = self.teacher(start)
-        gaussians = self.measured(style).gaussians
-        return Enlargement(start, preview, style, gaussians, self.targets(style), {"vgg3": maps["vgg3"]})
-
-    def _painted(self, content: Tensor, style: Tensor, ratio: float, rng: random.Random) -> tuple[Tensor, Tensor]:
-        """A painting of the shrunk content, enlarged: with the content's new octave, and without."""
-        steps = rng.choice([1, 1, 2])
-        sides = [round(content.shape[2] / ratio**step) for step in range(steps, -1, -1)]
-        contents = [resized(content, (side, side)) for side in sides]
-        # Beyond the style's own size, one scale follows another with the same statistics.
-        style_side = round(style.shape[2] / rng.choice([1, ratio, ratio]))
-        smaller = self.measured(resized(style, (style_side, style_side)))
-        made = self.paint(contents[0], smaller, USUAL_NOISE, USUAL_TONE_WEIGHT, 0, rng)[0].clamp(-1, 1)
-        gain = rng.uniform(0.3, 0.9) * min(1.5, float(made.std() / (content.std() + 0.05)))
-        for step in range(1, steps + 1):
-            size = size_of(contents[step])
-            start = resized(made - gain * luma(contents[step - 1]), size) + gain * luma(contents[step])
-            made = self._detailed(start, smaller.gaussians, rng) if step < steps else made
-        return start, resized(made, size)
+            shown = _signed(follow(plan[last : last + 1], preview)[0])
+        return Enlargement(preview, plan[last:], pixels, self.targets(pixels), {"vgg3": self.teacher(shown)["vgg3"]})
 
     @override
     def losses(self, rng: random.Random) -> Losses:
         example = self.examples.draw(rng)
-        made = self._detailed(example.start, example.gaussians, rng)
-        maps, shift = self.teacher(made), F.avg_pool2d(made - example.preview, 2)
+        made = _signed(follow(example.last_scale, example.preview)[0])
+        preview = resized(_signed(example.preview), size_of(made))
+        maps, shift = self.teacher(made), F.avg_pool2d(made - preview, 2)
         return {
             "style": losses.style_loss(made, maps, example.targets),
             "layout": self.options.layout * losses.unlikeness(maps["vgg3"], example.maps["vgg3"]),
-            "preview": 0.35 * shift.abs().mean() / (example.preview.std() + 0.1),
+            "preview": 0.35 * shift.abs().mean() / (preview.std() + 0.1),
             "crisp": 0.07 * (losses.sharpness(made) / losses.sharpness(example.style)).log().abs(),
             "speckle": 0.5 * losses.speckle_loss(made, example.style),
             "range": losses.range_loss(made),

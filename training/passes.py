@@ -1,4 +1,4 @@
-"""The steps of a painting, with gradients. Throughout training, pixels are in [-1, 1]."""
+"""The codec's own passes, with gradients into its encoder. Throughout training, pixels are in [-1, 1]."""
 
 from typing import cast
 
@@ -36,8 +36,8 @@ def gaussian(x: Tensor) -> Gaussian:
     return Gaussian(*(moment.double() for moment in moments(x.float())))
 
 
-def transport(x: Tensor, target: Gaussian, kept: Tensor | None = None) -> Tensor:
+def transport(x: Tensor, target: Gaussian) -> Tensor:
     """The Monge map, differentiable in both clouds: a codec trained through detached maps comes out grey."""
-    affine = fit_map(gaussian(x), target, ridge=RIDGE / 10 if x.shape[1] == 3 else RIDGE, kept=kept)
+    affine = fit_map(gaussian(x), target, ridge=RIDGE / 10 if x.shape[1] == 3 else RIDGE)
     start, end, matrix = (part.to(x) for part in (affine.start[:, None], affine.end[:, None], affine.matrix.mT))
     return map_of(torch.baddbmm(end, cells_of(x) - start, matrix), x)

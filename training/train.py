@@ -7,11 +7,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
+
+from ot_style.core import runtime
 
 from .brush_tasks import Enlarge, Paint
 from .codec_tasks import Stylize, WarmUp
@@ -49,7 +52,9 @@ def parse_arguments() -> argparse.Namespace:
 class Trainer:
     def __init__(self, options: argparse.Namespace) -> None:
         torch.manual_seed(0)
-        self.options, self.task = options, TASKS[options.task](options)
+        self.options, self.runtime = options, runtime.on(options.device)
+        with runtime.using(self.runtime):
+            self.task = TASKS[options.task](options)
         self.network = self.task.network
         self.average = copy.deepcopy(self.network).requires_grad_(False)
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
@@ -61,7 +66,8 @@ class Trainer:
 
     def gradients(self, index: int) -> tuple[tuple[Tensor | None, ...], dict[str, float]]:
         try:
-            losses = self.task.losses(random.Random(f"{self.options.run.name}/{self.step}/{index}"))
+            with runtime.using(replace(self.runtime, dtype=self.task.dtype)):
+                losses = self.task.losses(random.Random(f"{self.options.run.name}/{self.step}/{index}"))
         except torch.linalg.LinAlgError:
             # In float32, a degenerate crop now and then defeats the loss's solver.
             print(f"skipped an example of step {self.step}", flush=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from itertools import product
-from pathlib import Path
 from typing import override
 
 import torch
@@ -10,22 +9,19 @@ from torch import Tensor
 
 from .. import runtime
 from ..media import LUMA, Wrap, size_of
-from ..transport import Gaussian, diagonal
 from .brush_network import STROKE_LEVEL, Brushes
 from .codec import ChainedCodec, cropped
-from .placed import Placed, loaded
+from .placed import Placed
 
 
 class BrushCodec(ChainedCodec):
     """The features of a `plain` codec, so that styles serve both, and a way down that lays strokes."""
 
-    exact_levels = 1
-
-    def __init__(self, plain: ChainedCodec, path: Path) -> None:
-        network = loaded(Brushes, path)
+    def __init__(self, plain: ChainedCodec, network: Brushes, ready: Callable[[], Brushes] | None = None) -> None:
+        """`ready` gives the network to run, which is by default a frozen copy on the job's device."""
         self.id, self.depth, self.flat_share = plain.id, plain.depth, plain.flat_share
-        self.plain, self._network = plain, Placed(network)
-        self._tones = [LUMA.flatten(), *(axis.detach() for axis in network.tones)]
+        self.plain, self._network = plain, ready or Placed(network)
+        self._tones = [LUMA.flatten(), *(axis.detach().cpu() for axis in network.tones)]
 
     @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:
@@ -42,10 +38,10 @@ class BrushCodec(ChainedCodec):
         # The shaper looks at pairs of cells.
         return self.stride(STROKE_LEVEL + 1)
 
-    def strokes(self, moved: Tensor, content: Tensor, style: Gaussian, wrap: Wrap) -> Tensor:
+    def strokes(self, moved: Tensor, content: Tensor, mean: Tensor, deviation: Tensor, wrap: Wrap) -> Tensor:
         """What to add to a moved map (B, C, h, w) of the stroke level, so that its cells join into strokes."""
         shaper = self._network().shaper
-        inputs = shaper.inputs(moved, content, style.mean, diagonal(style.cov).clamp_min(0).sqrt())
+        inputs = shaper.inputs(moved, content, mean, deviation)
         return cropped(shaper.shape.run(inputs, wrap), size_of(moved))
 
     def detailed(self, x: Tensor, move: Callable[[Tensor], Tensor], wrap: Wrap) -> Iterator[tuple[int, int, Tensor]]:

@@ -7,6 +7,7 @@ from typing import override
 from torch import Tensor
 
 from ..media import Wrap
+from .brush_network import Brushes
 from .brushes import BrushCodec
 from .codec import DEEPEST_LEVEL, ChainedCodec, fingerprint
 from .network import Pyramid
@@ -33,7 +34,7 @@ class BundledCodec(ChainedCodec):
         self._network = Placed(network)
         brushes = Path(path).with_name(BRUSHES.name)
         if Path(path) == WEIGHTS or brushes.exists():
-            self.brushes = BrushCodec(self, brushes)
+            self.brushes = BrushCodec(self, loaded(Brushes, brushes))
 
     @override
     def up(self, x: Tensor, level: int, wrap: Wrap) -> Tensor:

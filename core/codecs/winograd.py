@@ -1,4 +1,4 @@
-"""3 x 3 convolutions with a fifth of the products, by Winograd's minimal filtering.
+"""3 x 3 convolutions with a fifth of the products, by Winograd's minimal filtering (Lavin and Gray, 2016).
 
 A block of cells and the kernel are read as polynomials. Both are evaluated at a few points, multiplied there, and
 interpolated. The cancellation that this relies on needs float32.

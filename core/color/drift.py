@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from .. import runtime
 from ..checks import Schedule, batch_size, pick, pick_optional, schedule, whole
 from ..codecs import codec_for
-from ..media import NO_WRAP, Emit, Picture, Source, Subject, cells_of, map_of
+from ..media import NO_WRAP, Emit, MaskedPicture, Picture, Source, cells_of, map_of
 from ..runtime import Device, Progress
 from ..transport import AffineMap
 from .regression import Drift, fit_drift, spread_over
@@ -61,7 +61,7 @@ def repair_drift[S: Source](
             runtime.report()
             index, old_index = clip * length + own, (clip * old_length + other) % len(old)
             if is_known[index % len(is_known)]:
-                fits[index] = _fit(Subject(new[[index]], pick_optional(mask, [index])), old[[old_index]], level)
+                fits[index] = _fit(MaskedPicture(new[[index]], pick_optional(mask, [index])), old[[old_index]], level)
         if not fits:
             raise ValueError("inpaint_mask covers all that the two have in common. Invert it, or set overlap.")
         return fits
@@ -117,10 +117,10 @@ def _clipped(frame: Picture, pixels: Tensor) -> Tensor | None:
     return torch.cat([pixels.clone().eq_(0), pixels.clone().eq_(1)])
 
 
-def _fit(subject: Subject, old: Picture, level: float) -> Drift:
-    new, old = subject.picture, _aligned(old, subject.picture)
+def _fit(content: MaskedPicture, old: Picture, level: float) -> Drift:
+    new, old = content.picture, _aligned(old, content.picture)
     after, before = new.pixels(), old.pixels()
-    known = torch.ones_like(after[:, :1]) if subject.area is None else (1 - subject.area) ** FEATHER_POWER
+    known = torch.ones_like(after[:, :1]) if content.area is None else (1 - content.area) ** FEATHER_POWER
     for alpha in (new.alpha, old.alpha):
         known = known if alpha is None else known * alpha
     clipped = _clipped(new, after)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -11,15 +11,16 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Weights, batch_size, choose, schedule, whole
 from ..codecs import COLOR_SPACES, codec_for
-from ..engine import Style, mix
+from ..engine import mix, placed
 from ..files.writing import write_bytes
-from ..media import Film, Picture, Subject, without_bars
-from ..motion import Sharing
+from ..media import Film, MaskedPicture, Picture, without_bars
+from ..motion import SharedFit
+from ..paint.batch import paint_batch
+from ..paint.layers import fit, render
+from ..paint.options import PaintOptions
+from ..paint.recipe import Recipe
+from ..paint.references import Measuring, References, measured
 from ..runtime import Device, Progress
-from ..styles.composition import compose
-from ..styles.layers import Fit, Layer, fit, render
-from ..styles.options import PaintOptions
-from ..styles.references import References, measured
 from ..transport import TABLE_SIZE, lattice
 
 # The first is the grade's own table. The second holds it exactly too, and the third is for small cameras.
@@ -36,30 +37,25 @@ class NoSingleGrade(ValueError):
 class Grade:
     """A fitted map of colours, for any images (B, H, W, C)."""
 
-    options: PaintOptions
-    style: Style
-    strength: Tensor
-    fit: Fit | None
+    recipe: Recipe
 
-    def _layer(self, content: Tensor, mask: Tensor | None = None) -> Layer:
+    def _for(self, content: Tensor, mask: Tensor | None = None) -> Recipe:
         picture = without_bars(Picture.of(content, "content"))
-        codec_for(picture, self.options.codec, "content")
-        return Layer(Subject(picture, picture.checked_mask(mask, "mask")), self.style, self.strength, self.fit)
+        codec_for(picture, self.recipe.canvas.codec, "content")
+        return replace(self.recipe, content=MaskedPicture(picture, picture.checked_mask(mask, "mask")))
 
     def apply(
         self, content: Tensor, mask: Tensor | None = None, *, device: Device = None, progress: Progress | None = None
     ) -> Tensor:
         """Grade images (B, H, W, C) where the mask (B, H, W) is white."""
-        layer = self._layer(content, mask)
-        frames = runtime.run(
-            lambda: compose([layer], Sharing("per_frame"), self.options), layer.subject.picture.frames, device, progress
-        )
+        recipe = self._for(content, mask)
+        frames = runtime.run(lambda: paint_batch([recipe], SharedFit("per_frame")), content, device, progress)
         return frames.permute(0, 2, 3, 1).contiguous()
 
     def cube(self, size: int = TABLE_SIZE) -> bytes:
         """The contents of a `.cube` file, with `size` points along each side."""
         whole(size, "The LUT's size", 2, 129)
-        graded = render(self._layer(lattice(torch.linspace(0, 1, size))[None, None]), self.options)[0, :, 0].T
+        graded = render(self._for(lattice(torch.linspace(0, 1, size))[None, None]), self.recipe.fit or ())[0, :, 0].T
         rows = "".join(f"{red:.5f} {green:.5f} {blue:.5f}\n" for red, green, blue in graded.tolist())
         return f"LUT_3D_SIZE {size}\n{rows}".encode()
 
@@ -90,24 +86,29 @@ def fit_grade(
     """
     picture, strengths = without_bars(Picture.of(content, "content")), schedule(strength, "strength")
     options = PaintOptions(codec_for(picture, choose(COLOR_SPACES, space, "space"), "content"), color_map=color_map)
-    subject = Subject(picture, picture.checked_mask(mask, "mask"), picture.checked_mask(fit_mask, "fit_mask"))
-    frame_count = batch_size({"content": picture, "the mask": subject.measured_mask})
-    if subject.measured_mask is not None and not subject.measured_mask.any():
+    masked = MaskedPicture(picture, picture.checked_mask(mask, "mask"), picture.checked_mask(fit_mask, "fit_mask"))
+    frame_count = batch_size({"content": picture, "the mask": masked.measured_mask})
+    if masked.measured_mask is not None and not masked.measured_mask.any():
         raise NoSingleGrade("The mask is empty, so there is nothing to fit a LUT on. Paint it or disconnect it.")
 
     if isinstance(content, Film) and content.is_hdr:
         logger.warning("A LUT is for sRGB colours. Convert HDR or wide-gamut footage before you apply it.")
 
     def job() -> Grade:
-        sample = Sharing(source_stats or "uniform", target_index).sample(subject)
+        sample = SharedFit(source_stats or "uniform", target_index).sample(masked)
         listed = references if isinstance(references, Sequence) else [references]
-        style = mix([measured(x, options.measuring(picture), "the reference", style_mask) for x in listed], weights)
-        layer = Layer(subject, style, strengths)
-        if layer.is_scheduled or (sample is None and frame_count > 1):
+        style = mix(
+            [measured(x, Measuring(options.codec, 1, picture), "the reference", style_mask) for x in listed], weights
+        )
+        if max(len(style), len(strengths)) > 1 or (sample is None and frame_count > 1):
             raise NoSingleGrade(
                 "A LUT is one grade for all frames. Give one reference and one strength, "
                 "and set source_stats to anything but per_frame."
             )
-        return Grade(options, style, strengths, fit(layer, sample or subject, options).fit)
+        recipe = options.recipe(sample or masked, style, strengths)
+        # A grade outlives its job, so it holds neither the frames nor the device.
+        return Grade(
+            replace(recipe, content=MaskedPicture(Picture(torch.empty(0))), fit=placed(fit(recipe), runtime.CPU))
+        )
 
     return runtime.run(job, picture.frames, device, progress)

@@ -1,14 +1,15 @@
-"""What every job shares: encode a canvas, move its features level by level, decode, and refine."""
+"""What every job shares: features, styles, the renderer, and the steps that plans are made of."""
 
-from .canvas import KEEP_TONES, LARGEST_SEED, VARIATION, Brush, Canvas
+from .canvas import LARGEST_SEED, Canvas
+from .coding import Clip, Decode, Encode, ToCanvas, ToFullSize, fit_decode
 from .colors import color_shape, fit_colors
-from .descent import Plan, Step, decode_to, descend, take_steps
-from .features import Detail, Features, gaussian_of, placed
-from .fields import Atlas, Components, Matcher, Search, fit_matcher, fit_search, sampled
-from .grading import COLOR_MAPS, color_style_of, fit_grading, graded
-from .moves import CellMove, Move, contrast_for, fit_move, fit_restoring, novelty
-from .noise import Seeding, fit_seeding
-from .refine import MOST_STEPS, RefineLoss, check_refinable, refined
-from .scales import Enlarging, base_size, enlarged, octaves
+from .features import Features, gaussian_of
+from .grading import COLOR_MAPS, color_style_of, fit_grading
+from .monge import CellMove, contrast_for, fit_monge, fit_restoring, novelty
+from .noise import AddNoise, fit_noise
+from .refine import MOST_STEPS, check_refinable, fit_refining, refined
+from .renderer import Fit, Move, Plan, Step, fit, follow, placed, plan_of, render
+from .scales import base_size, enlarging, octaves
+from .strokes import fit_strokes
 from .style import Style, StylePicture, batched, check_same_codec, distance, mix, total_distance
 from .tones import fit_tones

@@ -1,26 +1,27 @@
 """Gives a painting the style's own mix of colours, where a Gaussian gives only their mean and spread."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import override
 
 from torch import Tensor
 
-from ..media import Subject, Wrap, cells_of, drawn, expanded, map_of, pooled, size_of
+from ..media import cells_of, drawn, expanded, map_of, pooled, size_of
 from ..transport import SlicedMap, fit_sliced, shape_of
 from .features import Features
-from .moves import Move
+from .renderer import Move
 
 # Fewer would miss the rare, bright colours of a dark style, and so misjudge its spread.
 COLORS = 4096
 
 
-def _sample(pixels: Tensor, wrap: Wrap, subject: Subject) -> Tensor:
-    """Broad colours (groups, N, 3) on the CPU, drawn evenly in proportion to the subject's weights."""
-    return drawn(pooled(pixels, wrap)[..., 1:-1, 1:-1], subject.weights, subject.groups, COLORS)
+def _sample(pixels: Tensor, features: Features) -> Tensor:
+    """Broad colours (groups, N, 3) on the CPU, drawn evenly in proportion to the content's weights."""
+    broad = pooled(pixels.detach(), features.canvas.wrap)[..., 1:-1, 1:-1]
+    return drawn(broad, features.content.weights, features.content.groups, COLORS)
 
 
-def color_shape(features: Features, subject: Subject) -> Tensor:
-    return shape_of(_sample(features.originals[0], features.canvas.wrap, subject))
+def color_shape(features: Features) -> Tensor:
+    return shape_of(_sample(features.originals[0], features))
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class ColorMove(Move):
     transport: SlicedMap
 
     @override
-    def apply(self, features: Features, mask: Tensor | None) -> Features:
+    def apply(self, features: Features) -> Features:
         broad = pooled(features.map, features.canvas.wrap)
         change = map_of(self.transport.apply(cells_of(broad)), broad) - broad
-        return replace(features, map=features.map + expanded(change, size_of(features.map)))
+        return features.changed_to(features.map + expanded(change, size_of(features.map)))
 
 
-def fit_colors(features: Features, subject: Subject, shape: Tensor, strength: Tensor) -> ColorMove:
-    share = strength.minimum(1 - features.keep)
-    return ColorMove(fit_sliced(_sample(features.map, features.canvas.wrap, subject), shape, share))
+def fit_colors(features: Features, shape: Tensor, strength: Tensor) -> ColorMove:
+    return ColorMove(
+        fit_sliced(_sample(features.map, features), shape, strength.minimum(1 - features.aim.keep.detach()))
+    )

@@ -1,11 +1,14 @@
 """Grades: the table that gives a picture the colours of a style."""
 
+from dataclasses import dataclass, replace
+from typing import override
+
 import torch
 from torch import Tensor
 
 from ..checks import pick
 from ..codecs import Codec
-from ..media import NO_WRAP, Picture, Subject, cells_of, drawn, map_of
+from ..media import NO_WRAP, MaskedPicture, cells_of, drawn, map_of
 from ..transport import (
     AffineMap,
     ColorTable,
@@ -21,7 +24,9 @@ from ..transport import (
     trace,
     within_span,
 )
-from .moves import contrast_for
+from .features import Features
+from .monge import contrast_for
+from .renderer import Move
 from .style import Style
 
 COLOR_MAPS = ("smooth", "affine")
@@ -43,14 +48,14 @@ def _in_rgb(cells: Tensor, codec: Codec) -> Tensor:
     return cells_of(codec.decode(cells.mT[:, :, None], 1, 0, [(1, cells.shape[1])], NO_WRAP))
 
 
-def _sample(subject: Subject, weights: Tensor | None) -> Tensor:
+def _sample(content: MaskedPicture, weights: Tensor | None) -> Tensor:
     """Light above white is neither measured nor graded."""
-    return drawn(subject.picture.pixels(), weights, subject.groups, COLORS).clamp(0, 1)
+    return drawn(content.picture.pixels(), weights, content.groups, COLORS).clamp(0, 1)
 
 
-def color_style_of(subject: Subject, codec: Codec) -> Style:
+def color_style_of(content: MaskedPicture, codec: Codec) -> Style:
     """Measured just as a grade measures its content, so that a picture is its own grade."""
-    cells = _in_space(_sample(subject, subject.weights), codec)
+    cells = _in_space(_sample(content, content.weights), codec)
     return Style(codec.id, {1: measure(cells)}, colors=shape_of(cells))
 
 
@@ -69,17 +74,17 @@ def _smooth(colors: Tensor, codec: Codec, affine: AffineMap, quantiles: Tensor, 
     return fit_table(colors, first, aim, exposure, steepest)
 
 
-def fit_grading(subject: Subject, style: Style, codec: Codec, method: str, color_map: str) -> ColorTable:
-    """A table for each group of the subject's frames, or for each style. Colours are matched in the codec's space."""
-    samples = _sample(subject, subject.weights)
+def _fit_table(content: MaskedPicture, style: Style, codec: Codec, method: str, color_map: str) -> ColorTable:
+    """A table for each group of the content's frames, or for each style. Colours are matched in the codec's space."""
+    samples = _sample(content, content.weights)
     cells = _in_space(samples, codec)
     source, target = measure(cells), style.at(1)
     contrast = contrast_for(trace(source.cov), codec.flat_variance(1, trace(target.cov)))
     target = Gaussian(target.mean.expand(len(contrast), -1), target.cov * contrast[:, None, None])
     if color_map == "affine" or method != "monge":
         affine = fit_map(source, target, method, codec.ridge(1))
-        if subject.fit_mask is not None:
-            affine = bounded(affine, measure(_in_space(_sample(subject, subject.shown_weights), codec)), target)
+        if content.fit_mask is not None:
+            affine = bounded(affine, measure(_in_space(_sample(content, content.shown_weights), codec)), target)
         return ColorTable(_in_rgb(affine.apply(_in_space(lattice()[None], codec)), codec))
 
     def table(index: int) -> Tensor:
@@ -93,9 +98,20 @@ def fit_grading(subject: Subject, style: Style, codec: Codec, method: str, color
     return ColorTable(torch.cat([table(index) for index in range(len(target))]))
 
 
-def graded(picture: Picture, table: ColorTable, strength: Tensor) -> Tensor:
-    pixels = picture.pixels()
-    made = map_of(table.apply(cells_of(pixels)), pixels)
-    if picture.is_hdr:
-        made = made.clamp_(0, 1).add_(pixels - pixels.clamp(0, 1))
-    return made if (strength == 1).all() else torch.lerp(pixels, made, strength.to(made).view(-1, 1, 1, 1))
+@dataclass(frozen=True)
+class ApplyTable(Move):
+    """It grades the content's own pixels, and gives them back whatever they had outside [0, 1]."""
+
+    table: ColorTable
+
+    @override
+    def apply(self, features: Features) -> Features:
+        pixels = features.content.picture.pixels()
+        made = map_of(self.table.apply(cells_of(pixels)), pixels)
+        if features.content.picture.is_hdr:
+            made = made.clamp_(0, 1).add_(pixels - pixels.clamp(0, 1))
+        return replace(features, map=made)
+
+
+def fit_grading(features: Features, style: Style, method: str, color_map: str) -> ApplyTable:
+    return ApplyTable(_fit_table(features.content, style, features.canvas.codec, method, color_map))

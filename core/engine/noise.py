@@ -1,17 +1,18 @@
 """Seeded noise. A smooth area is one point in feature space, and no map can spread a point into strokes."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import override
 
 import torch
 from torch import Tensor
 
 from .. import runtime
-from ..media import Size, Subject, Wrap, per_item, size_of
+from ..media import Size, Wrap, per_item, size_of
 from ..transport import Gaussian, trace, w2_squared
-from .features import Features, gaussian_of
-from .moves import Move, novelty
+from .features import Features
+from .monge import novelty
+from .renderer import Move
 from .style import Style
 
 # The deviation of the noise at a variation of 1, as a share of the content's.
@@ -56,38 +57,34 @@ def deviation(colors: Gaussian) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Seeding(Move):
-    """Adds noise of deviation `amount` (B,) to the canvas, and encodes it up to the canvas's level."""
-
-    amount: Tensor
+class AddNoise(Move):
+    deviation: Tensor | None
+    """One for each group of frames, or one for all."""
     seed: int
 
     @override
-    def apply(self, features: Features, mask: Tensor | None) -> Features:
-        if features.noise is self.amount:
+    def apply(self, features: Features) -> Features:
+        if self.deviation is None:
             return features
-        pixels = clean = features.originals[0]
-        if self.amount.any():
-            sheet = stroke_noise(size_of(clean), features.canvas.wrap, self.seed, clean.device)
-            pixels = torch.addcmul(clean, sheet, per_item(self.amount, clean))
-        seeded = features.encoded(pixels.contiguous(memory_format=torch.channels_last))
-        # Level 0 stays clean, so that whatever is given back of the picture takes the noise out again.
-        return replace(seeded, originals=(clean, *seeded.originals[1:]), noise=self.amount)
+        pixels = features.map
+        sheet = stroke_noise(size_of(pixels), features.canvas.wrap, self.seed, pixels.device)
+        noisy = torch.addcmul(pixels, sheet, per_item(self.deviation, pixels))
+        return replace(features, map=noisy.contiguous(memory_format=torch.channels_last))
 
 
 def _novelty(own: Gaussian, style: Gaussian) -> Tensor:
     return novelty(w2_squared(own, style), own, style)
 
 
-def fit_seeding(features: Features, subject: Subject, style: Style, variation: Tensor, seed: int) -> Seeding:
+def fit_noise(features: Features, style: Style, variation: Tensor, seed: int) -> AddNoise:
     """A picture that already has its style gets no noise, and so stays exact."""
-    if features.noise is not None:
-        return Seeding(features.noise, seed)
-    pixels, measure = features.originals[0], partial(gaussian_of, weights=subject.weights, groups=subject.groups)
-    colors = measure(pixels)
-    # Most styles are new by their colours alone, which saves encoding. Borrowed colours have no shape, and say nothing.
+    colors = features.measure(features.map)
+    # Most styles differ from the content in colour, which saves encoding it. But the level 1 of a style with no
+    # `colors` may be that of a color_style, which says nothing of its strokes.
     is_new = _novelty(colors, style.at(1)) if style.colors is not None else torch.zeros(1)
     if (is_new < 1).any():
-        own = measure(features.canvas.maps(pixels, NOVELTY_LEVEL)[-1])
+        own = features.measure(features.canvas.maps(features.map, NOVELTY_LEVEL)[-1])
         is_new = _novelty(own, style.at(NOVELTY_LEVEL)).maximum(is_new)
-    return Seeding(FULL_VARIATION * variation * deviation(colors) * is_new, seed)
+    amount = FULL_VARIATION * variation * deviation(colors) * is_new
+    is_shared = len(features.map) == 1 and not amount.diff().any()
+    return AddNoise(amount[: 1 if is_shared else None] if amount.any() else None, seed)

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import override
 
 import torch
 from torch import Tensor
@@ -11,11 +12,12 @@ from torch.nn import functional as F
 from .. import runtime
 from ..checks import whole
 from ..codecs import NOISE_VARIANCE, AutoencoderCodec, Codec
-from ..media import Size, cells_of, per_item, resize_mask, size_of, window
+from ..media import MaskedPicture, Size, carried_over, cells_of, per_item, resized_bilinear, size_of, window
 from ..transport import Gaussian, fit_map, trace
 from .canvas import Canvas
-from .features import gaussian_of
-from .moves import contrast_for
+from .features import Aim, Features, gaussian_of
+from .monge import contrast_for
+from .renderer import Move
 
 # Gradients hold every layer of the whole picture at once: about 400 bytes a pixel in the bundled codec.
 MAX_REFINE_PIXELS = 4096**2
@@ -46,7 +48,7 @@ def check_refinable(steps: int, size: Size, codec: Codec) -> None:
 
 
 @dataclass(frozen=True)
-class RefineLoss:
+class _Loss:
     canvas: Canvas
     targets: Mapping[int, Gaussian]
     layout: Tensor
@@ -62,7 +64,9 @@ class RefineLoss:
         with torch.no_grad():
             layout = self.canvas.maps(self._shifted(self.layout, shift))[-1]
         maps, top = self.canvas.maps(self._shifted(pixels, shift)), self.canvas.level
-        weights = None if self.weights is None else self._shifted(resize_mask(self.weights, size_of(pixels)), shift)
+        weights = (
+            None if self.weights is None else self._shifted(resized_bilinear(self.weights, size_of(pixels)), shift)
+        )
         terms = [(cells_of(maps[k]) * self._gradient(maps[k].detach(), k, weights)).sum().float() for k in self.targets]
         made, wanted = (cells_of(x).float() for x in (maps[top], layout))
         likeness = F.cosine_similarity(made - made.mean(1, True), wanted - wanted.mean(1, True), 2, eps=1e-3).sum()
@@ -80,10 +84,10 @@ class RefineLoss:
         weight = COLOR_WEIGHT if level == 1 else 1
         scale = weight * self._area(level) / (spread * (affine.cost(source) + 1e-3 * spread)).sqrt()
         gradient = (cells - affine.apply(cells)) * scale.clamp_max(LARGEST_SCALE).to(cells).view(-1, 1, 1)
-        return gradient if weights is None else gradient * cells_of(resize_mask(weights, size_of(x))).to(cells)
+        return gradient if weights is None else gradient * cells_of(resized_bilinear(weights, size_of(x))).to(cells)
 
 
-def refined(pixels: Tensor, loss: RefineLoss, steps: int, change: Tensor) -> Tensor:
+def _descended(pixels: Tensor, loss: _Loss, steps: int, change: Tensor) -> Tensor:
     """`change` scales the steps of each frame, so that a frame that was barely styled is barely refined."""
     if loss.canvas.level == 1 and loss.canvas.codec.plain_first_level:
         return pixels  # The Monge map has matched the colours exactly.
@@ -104,7 +108,7 @@ def refined(pixels: Tensor, loss: RefineLoss, steps: int, change: Tensor) -> Ten
         optimiser = torch.optim.Adam(corrections, RATE, betas=(0.8, 0.95))
 
         def current() -> Tensor:
-            return start + reach * sum(resize_mask(c, size_of(start)) for c in corrections)
+            return start + reach * sum(resized_bilinear(c, size_of(start)) for c in corrections)
 
         for step in range(steps):
             with runtime.part(step, steps):
@@ -122,3 +126,39 @@ def refined(pixels: Tensor, loss: RefineLoss, steps: int, change: Tensor) -> Ten
                         x = current()
                         corrections[0] += (x.clamp(0, 1) - x) / reach.clamp_min(1e-6)
         return current().detach()
+
+
+def refined(
+    pixels: Tensor,
+    canvas: Canvas,
+    targets: Mapping[int, Gaussian],
+    steps: int,
+    change: Tensor,
+    content: MaskedPicture | None = None,
+) -> Tensor:
+    """Pixels of any size, refined on the canvas. They keep the layout of `content`, or else their own."""
+    start = canvas.pixels(pixels)
+    layout, weights = (canvas.pixels(content.picture.in_range()), content.weights) if content else (start, None)
+    made = _descended(start, _Loss(canvas, targets, layout, weights), steps, change)
+    return carried_over(made, start, pixels, canvas.wrap)
+
+
+@dataclass(frozen=True)
+class Refine(Move):
+    """The one move that waits for the device, because each gradient step fits its own Monge maps."""
+
+    canvas: Canvas
+    steps: int
+    aims: tuple[Aim, ...]
+
+    @override
+    def apply(self, features: Features) -> Features:
+        targets = {aim.level: aim.target for aim in self.aims if aim.target}
+        keep = torch.stack(torch.broadcast_tensors(*(aim.keep for aim in self.aims))).amin(0)
+        return replace(
+            features, map=refined(features.map, self.canvas, targets, self.steps, 1 - keep, features.content)
+        )
+
+
+def fit_refining(features: Features, canvas: Canvas, steps: int) -> Refine:
+    return Refine(canvas, steps, features.aims)

@@ -1,18 +1,15 @@
 """Painting by scales. Strokes are laid at a base size, and each larger scale adds sharp paint inside them."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import override
 
 import torch
 from torch import Tensor
 
-from .. import runtime
 from ..codecs import DETAIL_LEVEL, BrushCodec
 from ..media import (
     Size,
-    Subject,
-    carried_over,
     expanded,
     halved,
     luma,
@@ -23,9 +20,11 @@ from ..media import (
     size_of,
 )
 from .canvas import Canvas
+from .coding import Encode, ToFullSize
 from .features import Features, gaussians_of
-from .moves import CellMove, fit_move
+from .monge import CellMove, fit_monge
 from .noise import deviation, grain
+from .renderer import Move, Plan, Step, plan_of
 from .style import Style
 
 BASE_SIDE = 512
@@ -37,6 +36,7 @@ CONTENT_GAIN, LARGEST_CONTRAST = 0.8, 1.5
 GRAIN = 0.03
 # Decoding softens edges a little, so each scale aims at this multiple of the style's variance.
 FIRMNESS = 1.12
+STRIP = 256
 
 
 def base_size(size: Size) -> Size:
@@ -48,91 +48,98 @@ def octaves(small: Size, large: Size) -> float:
     return math.log2(math.prod(large) / math.prod(small)) / 2
 
 
-def step_count(small: Size, large: Size) -> int:
-    return max(0, math.ceil(octaves(small, large) - SLACK))
+def _sizes(base: Size, size: Size) -> list[Size]:
+    """Doublings, so that a smaller render passes through the same scales, and last the picture's own size."""
+    count = max(0, math.ceil(octaves(base, size) - SLACK))
+    return [scaled(base, 2**step) if step < count else size for step in range(1, count + 1)]
 
 
 @dataclass(frozen=True)
-class Enlarging:
-    """What is fitted for a picture, or shared by a clip. Tensors have a number for each group of frames."""
+class ChooseDetail(Move):
+    """Turns level 0 into a guide: what the painting takes of the content's finer octaves, which each scale adds."""
 
-    content_gain: Tensor
+    shading: Tensor
+    keep: Tensor | None
     grain: Tensor
-    moves: tuple[CellMove, ...] = ()
-    """One for each scale."""
+
+    def _guide(self, content: Tensor, like: Tensor) -> Tensor:
+        guide = luma(content) * per_item(self.shading, like)
+        return guide if self.keep is None else torch.addcmul(guide, content, per_item(self.keep, like))
+
+    @override
+    def apply(self, features: Features) -> Features:
+        small, full_size = (self._guide(x, features.map) for x in (features.originals[0], features.full_size))
+        return replace(
+            features, map=features.map.clamp(0, 1), originals=(small,), full_size=full_size, grain=self.grain
+        )
 
 
-def _fit(painted: Features, subject: Subject) -> Enlarging:
-    paint, content = map(deviation, gaussians_of([painted.map, painted.originals[0]], subject.weights, subject.groups))
-    return Enlarging(CONTENT_GAIN * (paint / (content + 0.025)).clamp_max(LARGEST_CONTRAST), GRAIN * paint)
+@dataclass(frozen=True)
+class Enlarge(Move):
+    """To the next scale, with the guide's new octave and some grain."""
+
+    canvas: Canvas
+    seed: int
+
+    @override
+    def apply(self, features: Features) -> Features:
+        guide = self.canvas.pixels(features.full_size)
+        pixels = resized_planes((features.map - features.originals[0]).contiguous(), size_of(guide), self.canvas.wrap)
+        assert features.grain is not None
+        pixels.add_(guide).addcmul_(grain(size_of(pixels), self.seed, pixels.device), per_item(features.grain, pixels))
+        return replace(features, canvas=self.canvas, map=pixels, originals=(guide,))
 
 
-def _fit_scale(fine: Features, subject: Subject, style: Style, doublings: float) -> CellMove:
-    target = style.detail(DETAIL_LEVEL, doublings)
-    return fit_move(fine, subject, replace(target, cov=FIRMNESS * target.cov), torch.ones(1, dtype=torch.float64))
+@dataclass(frozen=True)
+class Repaint(Move):
+    """Moves and decodes level 2 tile by tile, into the pixels that it was encoded from, since a print is large."""
+
+    codec: BrushCodec
+    move: CellMove
+    share: Tensor
+
+    @override
+    def apply(self, features: Features) -> Features:
+        # Gradients need the pixels as they were.
+        pixels = features.originals[1].clone() if torch.is_grad_enabled() else features.originals[1]
+        share, wrap = per_item(self.share, pixels), features.canvas.wrap
+        changes = pixels.new_empty(len(pixels), 3, *(-(-side // 2) for side in size_of(pixels)))
+        for top, left, tile in self.codec.detailed(features.map, self.move.moved, wrap):
+            own = pixels[..., top : top + tile.shape[2], left : left + tile.shape[3]]
+            change = tile[..., : own.shape[2], : own.shape[3]].sub_(own).mul_(share)
+            own += change
+            half = halved(change)
+            changes[..., top // 2 : top // 2 + half.shape[2], left // 2 : left // 2 + half.shape[3]] = half
+        # The broad part of the change is taken back, so that a print looks like its preview. Planes and strips
+        # keep the copies small.
+        broad = torch.cat([pooled_halves(plane, wrap) for plane in changes.split(1, 1)], 1)
+        for top in range(0, pixels.shape[2], STRIP):
+            strip = pixels[:, :, top : top + STRIP]
+            strip -= expanded(broad[:, :, top // 4 : (top + STRIP) // 4 + 2], size_of(strip))
+        return replace(features, map=pixels, originals=features.originals[:1])
 
 
-def _canvases(painted: Features, codec: BrushCodec) -> list[Canvas]:
-    """Doublings, so that a smaller render passes through the same scales, and last the picture's own size."""
-    base, size = painted.canvas.size, painted.picture.size
-    count = step_count(base, size)
-    sizes = [scaled(base, 2**step) if step < count else size for step in range(1, count + 1)]
-    # The detail's decoder looks at pairs of cells, so a tile must have whole cells of the level above.
-    return [Canvas(codec.plain, DETAIL_LEVEL + 1, each, painted.canvas.wrap) for each in sizes]
+def enlarging(codec: BrushCodec, base: Canvas, size: Size, style: Style, seed: int, amount: float) -> Plan:
+    """From the decoded canvas to pixels of that size. `amount` is how much of the finer octaves is paint."""
 
+    def share(features: Features) -> Tensor:
+        return (1 - features.aim.keep) * amount
 
-def enlarged(
-    painted: Features,
-    subject: Subject,
-    style: Style,
-    keep: Tensor,
-    fit: Enlarging | None = None,
-    only_fits: bool = False,
-) -> tuple[Tensor, Enlarging]:
-    """The decoded canvas as pixels of the picture's size, and the fit that made them.
+    def fit_detail(features: Features) -> ChooseDetail:
+        weights, groups = features.content.weights, features.content.groups
+        paint, content = map(deviation, gaussians_of([features.map, features.originals[0]], weights, groups))
+        gain, keep = CONTENT_GAIN * (paint / (content + 0.025)).clamp_max(LARGEST_CONTRAST), 1 - share(features)
+        return ChooseDetail(share(features) * gain, keep if keep.any() else None, share(features) * GRAIN * paint)
 
-    `keep` is how much of the content's own detail comes back as it is, in place of paint. Where the caller
-    `only_fits`, the pixels are left unfinished.
-    """
-    codec, brush, wrap = painted.codec, painted.canvas.brush, painted.canvas.wrap
-    assert isinstance(codec, BrushCodec) and brush
-    canvases = _canvases(painted, codec)
-    fit = fit or _fit(painted, subject)
-    whole, canvas_pixels, pixels = painted.picture.in_range(), painted.originals[0], painted.map.clamp(0, 1)
-    kept, gain, roughness = (per_item(x, pixels) for x in (keep, (1 - keep) * fit.content_gain, (1 - keep) * fit.grain))
+    def fit_repaint(features: Features) -> Repaint:
+        target = style.detail(DETAIL_LEVEL, octaves(base.size, features.canvas.size))
+        return Repaint(codec, fit_monge(features, replace(target, cov=FIRMNESS * target.cov)), share(features))
 
-    def lent(content: Tensor) -> Tensor:
-        """What the painting takes of the content's finer octaves."""
-        return torch.addcmul(luma(content) * gain, content, kept) if keep.any() else luma(content) * gain
-
-    guide, full_guide = lent(canvas_pixels), lent(whole)
-    moves, areas = list(fit.moves), [math.prod(canvas.size) for canvas in canvases]
-    for index, canvas in enumerate(canvases):
-        with runtime.weighted_part(index, areas):
-            smaller, guide = guide, canvas.pixels(full_guide)
-            pixels = resized_planes((pixels - smaller).contiguous(), size_of(guide), wrap).add_(guide)
-            pixels.addcmul_(grain(size_of(pixels), brush.seed + index, pixels.device), roughness)
-            fine = replace(painted, canvas=canvas).encoded(pixels, DETAIL_LEVEL)
-            if index == len(moves):
-                moves.append(_fit_scale(fine, subject, style, octaves(painted.canvas.size, canvas.size)))
-            if only_fits and len(moves) == len(canvases):
-                break
-            change = _repaint(pixels, codec.detailed(fine.map, moves[index].moved, wrap), 1 - kept)
-            # It is the largest map that a print holds.
-            del fine
-            # The broad part stays as the smaller scale shows it, so a print looks like its preview.
-            pixels -= expanded(pooled_halves(change, wrap), size_of(pixels))
+    plan = plan_of([fit_detail], 0.01)
+    for index, each in enumerate(_sizes(base.size, size)):
+        # The detail's decoder looks at pairs of cells, so a tile must have whole cells of the level above.
+        canvas = Canvas(codec.plain, DETAIL_LEVEL + 1, each, base.wrap)
+        steps: list[Step] = [Enlarge(canvas, seed + index), Encode(DETAIL_LEVEL), fit_repaint]
+        plan += plan_of(steps, math.prod(each) / math.prod(base.size) / 4)
     # A small picture comes from a larger canvas, and a tile from a whole number of cells.
-    return carried_over(pixels, guide, full_guide, wrap), replace(fit, moves=tuple(moves))
-
-
-def _repaint(pixels: Tensor, tiles: Iterable[tuple[int, int, Tensor]], share: Tensor) -> Tensor:
-    """Takes the pixels that share of the way to the tiles, in place. Gives the change, at half their size."""
-    halves = pixels.new_empty(len(pixels), 3, *(-(-side // 2) for side in size_of(pixels)))
-    for top, left, tile in tiles:
-        own = pixels[..., top : top + tile.shape[2], left : left + tile.shape[3]]
-        change = tile[..., : own.shape[2], : own.shape[3]].sub_(own).mul_(share)
-        own += change
-        half = halved(change)
-        halves[..., top // 2 : top // 2 + half.shape[2], left // 2 : left // 2 + half.shape[3]] = half
-    return halves
+    return [*plan, *plan_of([ToFullSize()], 0.01)]

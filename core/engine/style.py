@@ -64,10 +64,14 @@ class Style:
     def at(self, level: int) -> Gaussian:
         if level not in self.gaussians:
             raise ValueError(
-                f"The style was measured up to level {max(self.gaussians)}, but level {level} is needed. "
-                f"Encode the style at level {level}, or start from a lower level."
+                f"The style was measured {self._extent}, but level {level} is needed. "
+                f"Measure it straight from an Encode at level {level}, or paint only the levels that it has."
             )
         return self.gaussians[level]
+
+    @property
+    def _extent(self) -> str:
+        return f"up to level {max(self.gaussians)}" if 1 in self.gaussians else f"at level {max(self.gaussians)} alone"
 
     def up_to(self, top: int) -> Self:
         return replace(self, gaussians={level: self.at(level) for level in range(top, 0, -1)})

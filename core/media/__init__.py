@@ -6,6 +6,7 @@ from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, m
 from .lattices import Lattice, find_lattice
 from .lighting import EVEN_LIGHT, Lighting, fit_lighting
 from .margins import without_margins
+from .masked import MaskedPicture, drawn
 from .picture import MAX_PIXELS, OVERSHOOT, Emit, Picture, Source, check_size
 from .resampling import (
     blurred,
@@ -16,11 +17,10 @@ from .resampling import (
     on_grid,
     pooled,
     pooled_halves,
-    resize_mask,
     resized,
+    resized_bilinear,
     resized_planes,
     scaled,
     whole_cells,
 )
 from .sheets import Palette, contact_sheet, to_pil, weight_grid
-from .subject import Subject, drawn

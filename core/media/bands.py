@@ -30,7 +30,7 @@ def energies_of(pixels: Tensor, wrap: Wrap, is_color: bool) -> list[Tensor]:
 
 @dataclass(frozen=True)
 class Bands:
-    """A picture (1, C, H, W) with its Laplacian pyramid."""
+    """A picture (1, C, H, W) with its Laplacian pyramid (Burt and Adelson, 1983)."""
 
     pixels: Tensor
     wrap: Wrap

@@ -7,7 +7,7 @@ from typing import override
 from torch import Tensor
 
 from .picture import Emit, Picture
-from .resampling import resize_mask
+from .resampling import resized_bilinear
 
 # A bar is this dark on nearly all of each line, which leaves room for noise and subtitles.
 DARK, PLAIN = 0.08, 0.9
@@ -73,7 +73,7 @@ class Letterboxed(Picture):
     @override
     def checked_mask(self, mask: Tensor | None, name: str) -> Tensor | None:
         mask = self.outer.checked_mask(mask, name)
-        return None if mask is None else resize_mask(mask.float(), self.outer.size)[..., self.rows, self.columns]
+        return None if mask is None else resized_bilinear(mask.float(), self.outer.size)[..., self.rows, self.columns]
 
     @override
     def wanted(self, count: int) -> range:

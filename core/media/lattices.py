@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .grids import Size, Wrap, size_of
-from .resampling import resize_mask, scaled
+from .resampling import resized_bilinear, scaled
 
 SIDE, SMALLEST_SIDE = 512, 16
 # A shift counts if this share of the picture still overlaps itself.
@@ -52,7 +52,7 @@ class Lattice:
 def _likeness(x: Tensor, visible: Tensor) -> Tensor:
     """(2 h, 2 w): the correlation of the picture with itself under each shift, with no shift in the centre."""
     size = size_of(x)
-    broad = resize_mask(resize_mask(x, scaled(size, 8 / max(size))), size)
+    broad = resized_bilinear(resized_bilinear(x, scaled(size, 8 / max(size))), size)
     detail = F.avg_pool2d(F.pad(x - broad, (0, 1, 0, 1), "replicate"), 2, 1) * visible
     doubled = (2 * size[0], 2 * size[1])
     both, squares, cover = (torch.fft.rfft2(y[0], doubled) for y in (detail, detail.square().sum(1, True), visible))
@@ -149,8 +149,8 @@ def find_lattice(pixels: Tensor, visible: Tensor | None = None) -> Lattice | Non
     size = scaled(size_of(pixels), min(1, SIDE / max(size_of(pixels))))
     if min(size) < SMALLEST_SIDE:
         return None
-    x = resize_mask(pixels, size)
-    likeness = _likeness(x, torch.ones_like(x[:, :1]) if visible is None else resize_mask(visible, size))
+    x = resized_bilinear(pixels, size)
+    likeness = _likeness(x, torch.ones_like(x[:, :1]) if visible is None else resized_bilinear(visible, size))
     along, ray = _grain(likeness)
     is_striped, rebounds = ray.min() > STRIPED, (ray - ray.cummin(0).values).max() > REBOUND
     waves = _grid(likeness) if rebounds or not is_striped else None

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .grids import cells_of, size_of
 from .lattices import Lattice
-from .resampling import resize_mask
+from .resampling import resized_bilinear
 
 CELLS = 32
 # A supple surface follows spotlights and shadows, but would flatten objects too. So it must explain nearly everything.
@@ -34,8 +34,10 @@ class Lighting:
             return x
         surface = self.surface.to(x) * (sign * self.trust)
         if self.multiplies:
-            return (x + BLACK).mul_(resize_mask(surface.clamp(-STRONGEST, STRONGEST).exp(), size_of(x))).sub_(BLACK)
-        return x + resize_mask(surface, size_of(x))
+            return (
+                (x + BLACK).mul_(resized_bilinear(surface.clamp(-STRONGEST, STRONGEST).exp(), size_of(x))).sub_(BLACK)
+            )
+        return x + resized_bilinear(surface, size_of(x))
 
     def removed(self, x: Tensor) -> Tensor:
         return self._applied(x, -1)
@@ -76,11 +78,11 @@ def _surface(values: Tensor, weights: Tensor, pattern: Tensor, inverse: Tensor, 
 
 def fit_lighting(pixels: Tensor, visible: Tensor | None, lattice: Lattice | None, multiplies: bool) -> Lighting:
     """Of a picture (1, C, H, W), of which only the part under the mask `visible` counts."""
-    colors = cells_of(resize_mask(pixels, (CELLS, CELLS)))[0].cpu().double()
+    colors = cells_of(resized_bilinear(pixels, (CELLS, CELLS)))[0].cpu().double()
     values = (colors.clamp_min(0) + BLACK).log() if multiplies else colors
     weights = torch.ones_like(values[:, :1])
     if visible is not None:
-        weights = cells_of(resize_mask(visible, (CELLS, CELLS)))[0].cpu().double() + 1e-6
+        weights = cells_of(resized_bilinear(visible, (CELLS, CELLS)))[0].cpu().double() + 1e-6
     pattern = _pattern(lattice, torch.tensor(size_of(pixels))) * weights
     inverse = pattern.pinverse(1e-6)
     surface, explained = _surface(values, weights, pattern, inverse, SUPPLE)

@@ -17,7 +17,7 @@ def _antialiased(x: Tensor, size: Size, mode: str) -> Tensor:
     return F.interpolate(x, size, mode=mode, antialias=True)
 
 
-def resize_mask(mask: Tensor, size: Size) -> Tensor:
+def resized_bilinear(mask: Tensor, size: Size) -> Tensor:
     """Bilinear resampling, which never overshoots. Shrinking gives the mean over each cell."""
     if size_of(mask) == size:
         return mask
@@ -27,7 +27,7 @@ def resize_mask(mask: Tensor, size: Size) -> Tensor:
 
 def on_grid(share: Tensor, like: Tensor) -> Tensor:
     """A mask (B, 1, h, w), which may be a single cell, ready to multiply a map."""
-    return (share if size_of(share) == (1, 1) else resize_mask(share, size_of(like))).to(like)
+    return (share if size_of(share) == (1, 1) else resized_bilinear(share, size_of(like))).to(like)
 
 
 def resized(x: Tensor, size: Size, wrap: Wrap = NO_WRAP) -> Tensor:
@@ -96,9 +96,9 @@ def carried_over(result: Tensor, canvas: Tensor, source: Tensor, wrap: Wrap) -> 
 def filled(x: Tensor, visible: Tensor) -> Tensor:
     """Replace the cells where `visible` is zero by a smooth continuation of the others."""
     x = x.where(visible > 0, 0)
-    if max(size_of(x)) == 1 or visible.min() > 0:
+    if max(size_of(x)) == 1:
         return x
     half = ((x.shape[2] + 1) // 2, (x.shape[3] + 1) // 2)
-    cover = resize_mask(visible, half)
-    coarse = filled(resize_mask(x * visible, half) / cover.clamp_min(1e-30), cover)
-    return x.where(visible > 0, resize_mask(coarse, size_of(x)))
+    cover = resized_bilinear(visible, half)
+    coarse = filled(resized_bilinear(x * visible, half) / cover.clamp_min(1e-30), cover)
+    return x.where(visible > 0, resized_bilinear(coarse, size_of(x)))

@@ -2,5 +2,5 @@
 
 from .batches import chunks, in_chunks, overlap
 from .propagation import propagate
-from .sharing import SOURCE_STATS, Sharing
+from .shared_fit import SOURCE_STATS, SharedFit
 from .steadying import Painted, key_frames, steady

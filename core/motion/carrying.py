@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..media import Size, luma, resize_mask, scaled, size_of, weighted_sum
+from ..media import Size, luma, resized_bilinear, scaled, size_of, weighted_sum
 from .flow import SIDE, View, inside, smoothed, warped
 
 # Footage agrees fully while it differs by less than the first, and not at all from the second.
@@ -34,9 +34,9 @@ def trust_in(other: View, own: View, flow: Tensor) -> Tensor:
     seen = inside(flow, size_of(moved))
     ours, theirs = (x - (x * seen).sum((2, 3), keepdim=True) / (seen.sum() + 1) for x in (own.colors, moved))
     gain = ((ours.square() * seen).sum() / ((theirs.square() * seen).sum() + 1e-6)).sqrt()
-    error = smoothed(resize_mask((ours - theirs * gain).abs().mean(1, keepdim=True), half))
-    detail = smoothed(resize_mask(own.pyramid[0][:, :1].abs(), half)) * own.contrast
-    trust = ((DIFFERS + BUSY * detail - error) / (DIFFERS - AGREES)).clamp(0, 1) * resize_mask(seen, half)
+    error = smoothed(resized_bilinear((ours - theirs * gain).abs().mean(1, keepdim=True), half))
+    detail = smoothed(resized_bilinear(own.pyramid[0][:, :1].abs(), half)) * own.contrast
+    trust = ((DIFFERS + BUSY * detail - error) / (DIFFERS - AGREES)).clamp(0, 1) * resized_bilinear(seen, half)
     return smoothed(-F.max_pool2d(-trust, 3, 1, 1))
 
 
@@ -53,16 +53,16 @@ def _roughness(pixels: Tensor, unit: int, size: Size) -> Tensor:
     steps = [torch.arange(0, side, STROKE * unit, device=pixels.device) for side in size_of(pixels)]
     beside = [(x + unit).clamp_max(side - 1) for x, side in zip(steps, size_of(pixels), strict=True)]
     here, there = (luma(pixels[:, :, ys][..., xs]) for ys, xs in (steps, beside))
-    return smoothed(resize_mask((here - there).square(), size)) + 1e-8
+    return smoothed(resized_bilinear((here - there).square(), size)) + 1e-8
 
 
 def blended(shares: Sequence[Tensor], pictures: Sequence[Tensor]) -> Tensor:
-    """The weighted sum, in which unlike strokes keep their contrast. They are of one size, so one gain does."""
+    """The weighted sum. Unlike strokes would cancel in part, so its fine detail is amplified to theirs again."""
     blend = weighted_sum(shares, pictures)
     unit = max(1, round(max(size_of(blend)) / SIDE))
     small = scaled(size_of(blend), 1 / (STROKE * unit))
     wanted = weighted_sum(shares, [_roughness(picture, unit, small) for picture in pictures])
-    purity = resize_mask(weighted_sum(shares, shares), small)
+    purity = resized_bilinear(weighted_sum(shares, shares), small)
     gain = (wanted / _roughness(blend, unit, small)).clamp_min(1).minimum(1 / purity).sqrt()
-    broad = smoothed(resize_mask(blend[..., ::unit, ::unit], small))
-    return blend.lerp_(resize_mask(broad, size_of(blend)), resize_mask(1 - gain, size_of(blend)))
+    broad = smoothed(resized_bilinear(blend[..., ::unit, ::unit], small))
+    return blend.lerp_(resized_bilinear(broad, size_of(blend)), resized_bilinear(1 - gain, size_of(blend)))

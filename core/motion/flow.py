@@ -1,4 +1,4 @@
-"""Optical flow: pyramidal Lucas-Kanade, solved on a coarse grid of overlapping windows.
+"""Optical flow: pyramidal Lucas-Kanade (1981), solved on a coarse grid of overlapping windows.
 
 A flow is a map (B, 2, h, w) of any size. For each place of one frame it holds the way to the same surface in
 another, in the units of `grid_sample`: x first, and 2 across the frame.
@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .. import runtime
-from ..media import NO_WRAP, Size, bordered, luma, resize_mask, scaled, size_of
+from ..media import NO_WRAP, Size, bordered, luma, resized_bilinear, scaled, size_of
 
 SIDE, SMALLEST_SIDE = 448, 10
 CELL = 4
@@ -27,7 +27,8 @@ ROUNDS = (2, 3, 4)
 FAINT = 0.01
 # Pixels that differ by this share of the contrast count half, so that a passing object drags nothing along.
 OUTLIER = 0.35
-# A motion of its own must explain this share of what is left unexplained, which counts as grain up to a limit.
+# Grain can be mistaken for motion. So a window keeps its own motion only if that lowers its squared error by DOUBT
+# of the whole. An error above LOUD times FAINT^2 is no grain, and counts as that much.
 DOUBT, LOUD = 0.2, 30
 
 
@@ -45,7 +46,7 @@ runtime.on_unload(_grid.cache_clear)
 
 
 def _reached(flow: Tensor, size: Size) -> Tensor:
-    return resize_mask(flow.contiguous(), size) + _grid(size, flow.device)
+    return resized_bilinear(flow.contiguous(), size) + _grid(size, flow.device)
 
 
 def _fetched(x: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
@@ -83,8 +84,8 @@ class View:
     def of(cls, pixels: Tensor, side: int = SIDE) -> Self:
         size = scaled(size_of(pixels), min(1, side / max(size_of(pixels))))
         # Far larger frames are thinned first, which still leaves nine pixels to average.
-        step = max(1, pixels.shape[3] // size[1] // 3)
-        return cls(resize_mask(pixels[..., step // 2 :: step, step // 2 :: step].float(), size).contiguous())
+        step = max(1, min(pixels.shape[3] // size[1] // 3, pixels.shape[2]))
+        return cls(resized_bilinear(pixels[..., step // 2 :: step, step // 2 :: step].float(), size).contiguous())
 
     @cached_property
     def contrast(self) -> Tensor:
@@ -96,11 +97,13 @@ class View:
         shade = luma(self.colors) / (self.contrast + 0.01)
         levels: list[Tensor] = []
         while not levels or min(size_of(shade)) >= SMALLEST_SIDE:
-            broad = resize_mask(smoothed(resize_mask(shade, scaled(size_of(shade), 1 / CELL))), size_of(shade))
+            broad = resized_bilinear(
+                smoothed(resized_bilinear(shade, scaled(size_of(shade), 1 / CELL))), size_of(shade)
+            )
             wide = bordered(shade - broad, 1, NO_WRAP)
             slopes = (wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2]) / 2, (wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]) / 2
             levels.append(torch.cat([wide[..., 1:-1, 1:-1], *slopes], 1))
-            shade = resize_mask(shade, scaled(size_of(shade), 0.5))
+            shade = resized_bilinear(shade, scaled(size_of(shade), 0.5))
         return levels
 
 
@@ -120,16 +123,16 @@ def _camera(flow: Tensor, weights: Tensor) -> Tensor:
 def _improved(flow: Tensor, own: Tensor, other: Tensor, is_last: bool) -> Tensor:
     """One step at one level. Each window solves for its whole flow, which also smooths it."""
     size, grid = size_of(own), scaled(size_of(own), 1 / CELL)
-    to_pixels, full = own.new_tensor(size[::-1]).view(1, 2, 1, 1) / 2, resize_mask(flow, size)
+    to_pixels, full = own.new_tensor(size[::-1]).view(1, 2, 1, 1) / 2, resized_bilinear(flow, size)
     places, slopes = full + _grid(size, flow.device), own[:, 1:]
     change = _fetched(other[:, :1], places) - own[:, :1]
     weighted = slopes * ((places.abs().amax(1, keepdim=True) <= 1) / (1 + (change / OUTLIER).square()))
     wanted = (slopes * full * to_pixels).sum(1, keepdim=True) - change
     products = [weighted * slopes, weighted[:, :1] * slopes[:, 1:], weighted * wanted, *([change.square()] * is_last)]
-    sums = resize_mask(torch.cat(products, 1), grid)
+    sums = resized_bilinear(torch.cat(products, 1), grid)
     sums = (sums + smoothed(sums)) / 2
     xx, yy, xy = sums[:, :1] + FAINT**2, sums[:, 1:2] + FAINT**2, sums[:, 2:3]
-    x, y = (sums[:, 3:5] + FAINT**2 * smoothed(resize_mask(flow, grid)) * to_pixels).split(1, 1)
+    x, y = (sums[:, 3:5] + FAINT**2 * smoothed(resized_bilinear(flow, grid)) * to_pixels).split(1, 1)
     found = torch.cat([yy * x - xy * y, xx * y - xy * x], 1) / (xx * yy - xy * xy)
     if is_last:
         # Grain would make strokes tremble, so a window leaves the camera's motion only as far as that explains more.

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import whole
-from ..media import NO_WRAP, Emit, Picture, bordered, cells_of, filled, map_of, resize_mask, resized, size_of
+from ..media import NO_WRAP, Emit, Picture, bordered, cells_of, filled, map_of, resized, resized_bilinear, size_of
 from ..runtime import Device, Progress
 from ..transport import ColorTable, lattice
 from .batches import overlap
@@ -66,7 +66,7 @@ class Key:
         footage = clip[[index]].pixels()
         painting = resized(picture.pixels(), clip.size)
         if (alpha := picture.alpha) is not None:
-            painting = footage.lerp(painting, resize_mask(alpha, clip.size))
+            painting = footage.lerp(painting, resized_bilinear(alpha, clip.size))
         table = _color_table(footage, painting)
         return cls(index, View.of(footage), painting, table, painting - _recoloured(footage, table))
 
@@ -77,7 +77,7 @@ class Key:
         stretch = torch.cat([slope * to_cells / 2 for slope in slopes], 1)
         uneven = (stretch - stretch.flatten(2).median(2).values[..., None, None]).abs().amax(1, keepdim=True)
         agreement = trust_in(self.view, view, flow)
-        return agreement * resize_mask((2 - 2 * smoothed(uneven) / SMEAR).clamp(0, 1), size_of(agreement))
+        return agreement * resized_bilinear((2 - 2 * smoothed(uneven) / SMEAR).clamp(0, 1), size_of(agreement))
 
     def flows(self, clip: Picture, frames: range) -> Iterator[Tensor]:
         """From each of the frames, which lead away from the key, back to it. So marks are resampled only once."""
@@ -88,9 +88,9 @@ class Key:
             step = find_flow(view, before)
             flow = step if flow is None else corrected(chained(step, flow), view, self.view)
             # What passes in front of a surface breaks its chain, which its surroundings can take up again.
-            trust = resize_mask(self.trust(view, flow), size_of(flow))
+            trust = resized_bilinear(self.trust(view, flow), size_of(flow))
             borrowed = corrected(filled(flow, (trust > 0.9).float()), view, self.view)
-            flow = borrowed.where(resize_mask(self.trust(view, borrowed), size_of(flow)) > trust + 0.1, flow)
+            flow = borrowed.where(resized_bilinear(self.trust(view, borrowed), size_of(flow)) > trust + 0.1, flow)
             before = view
             yield flow
 

@@ -1,13 +1,14 @@
 """Splits a batch into shots. Frames belong together when motion explains the fine detail of one from the other."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import batched, pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .. import runtime
-from ..media import Picture, size_of
+from ..media import Picture, luma, size_of
 from .flow import View, find_flow, inside, smoothed, warped
 
 SIDE = 192
@@ -22,6 +23,22 @@ JUMP = 0.2
 # Next to a blank frame, a fade has at most the first share of the contrast of the frame beyond.
 # Below the second share of the shot's greatest contrast, a frame is dimmed.
 FADING, DIMMED = 0.8, 0.6
+# Something moves if flow explains this share of the change.
+EXPLAINED = 0.5
+# A camera's grain changes most pixels by more than the first. An edit changes an area by the second, beyond the
+# peaks that grain alone would reach.
+FAINTEST_GRAIN, FAINTEST_EDIT, GRAIN_PEAKS = 0.15 / 255, 2 / 255, 5
+# Few shots are shorter than a third of a second.
+FEW_FRAMES = 8
+
+
+class Link(NamedTuple):
+    """How a frame differs from the one before it."""
+
+    goes_on: bool
+    moves: bool
+    has_grain: bool
+    is_edited: bool
 
 
 @dataclass(frozen=True)
@@ -29,17 +46,32 @@ class Shot:
     frames: range
     lit: list[int]
     """The frames that no fade has dimmed."""
+    shares_fit: bool
+    """Whether they may be frames in time, and so share a fit. Versions of one picture do not."""
+    carries_paint: bool
+    """Whether they surely are, so that paint may be carried from one to another."""
 
 
-def _kinship(a: View, b: View) -> Tensor:
-    """The share of their finest detail that each pair of frames has in common."""
+def _compare(a: View, b: View) -> Tensor:
+    """For each pair of frames: the share of their finest detail that they have in common, and the signs of a `Link`."""
     flow = find_flow(a, b)
-    ours, theirs = (x - smoothed(x) for x in (a.pyramid[0][:, :1], warped(b.pyramid[0][:, :1], flow)))
-    seen = inside(flow, size_of(ours))
+    own, other = a.pyramid[0][:, :1], b.pyramid[0][:, :1]
+    moved, seen = warped(other, flow), inside(flow, size_of(own))
+    ours, theirs, unmoved = (x - smoothed(x) for x in (own, moved, other))
     shared, first, second = (
         (x * y * seen).mean((1, 2, 3)) + GRAIN**2 for x, y in ((ours, theirs), (ours, ours), (theirs, theirs))
     )
-    return shared / (first * second).sqrt() * (2 * seen.mean((1, 2, 3))).clamp_max(1)
+    kinship = shared / (first * second).sqrt() * (2 * seen.mean((1, 2, 3))).clamp_max(1)
+    change, left = (((own - x) * seen).square().mean((1, 2, 3)) for x in (other, moved))
+    # A local edit changes no other pixel, and an edit of exposure changes no pixel of the pyramid. Grain changes both.
+    difference = a.colors - b.colors
+    changes = luma(difference - smoothed(difference)), (ours - unmoved) * a.contrast
+    grain = torch.minimum(*(x.abs().flatten(1).median(1).values for x in changes))
+    edit = smoothed(smoothed(difference)).abs().amax((1, 2, 3)) - GRAIN_PEAKS * grain
+    is_edited = edit > FAINTEST_EDIT
+    # Saving an edit again leaves a little noise too. With no edit, any change all over the frame is grain.
+    has_grain = (grain > FAINTEST_GRAIN) | (~is_edited & (grain > FAINTEST_GRAIN / 10))
+    return torch.stack([kinship, left < (1 - EXPLAINED) * change, has_grain, is_edited], 1)
 
 
 def _is_fade(contrasts: list[float], links: list[bool], index: int) -> bool:
@@ -49,44 +81,52 @@ def _is_fade(contrasts: list[float], links: list[bool], index: int) -> bool:
     return index + 2 < len(contrasts) and links[index + 1] and contrasts[index + 1] < FADING * contrasts[index + 2]
 
 
-def _links(before: View, after: View) -> Tensor:
-    """Whether each frame plainly goes on from the one before it."""
+def _links(before: View, after: View) -> list[Link]:
     least, most = torch.cat([before.contrast, after.contrast], 1).flatten(1).aminmax(dim=1)
     stays_blank = (most < 2 * BLANK) & ((after.colors - before.colors).abs().mean((1, 2, 3)) < JUMP)
-    return torch.where(least >= BLANK, _kinship(after, before) > RELATED, stays_blank)
+    found = _compare(after, before)
+    found[:, 0] = torch.where(least >= BLANK, found[:, 0] > RELATED, stays_blank)
+    return [Link(*row) for row in found.bool().tolist()]
 
 
-def _compared(picture: Picture) -> tuple[list[float], list[bool]]:
+def _compared(picture: Picture) -> tuple[list[float], list[Link]]:
     """Each frame's contrast, and its link to the next."""
-    contrasts: list[float] = []
-    links: list[bool] = []
-    small: list[Tensor] = []
-    for index in range(len(picture)):
+    contrasts, links, last = list[float](), list[Link](), list[Tensor]()
+    for some in batched(range(len(picture)), PAIRS_AT_ONCE):
         runtime.report()
-        frame = picture[index : index + 1]
-        view = View.of(frame.colors if frame.alpha is None else frame.pixels(), SIDE)
-        contrasts.append(float(view.contrast))
-        small.append(view.colors)
-        if len(small) > PAIRS_AT_ONCE or 0 < index == len(picture) - 1:
-            links += _links(View(torch.cat(small[:-1])), View(torch.cat(small[1:]))).tolist()
-            small = small[-1:]
+        frames = (picture[index : index + 1] for index in some)
+        small = torch.cat([*last, *(View.of(x.colors if x.alpha is None else x.pixels(), SIDE).colors for x in frames)])
+        contrasts += View(small[len(last) :]).contrast.flatten().tolist()
+        links += _links(View(small[:-1]), View(small[1:])) if len(small) > 1 else []
+        last = [small[-1:]]
     return contrasts, links
+
+
+def _shot(frames: range, contrasts: list[float], links: list[Link]) -> Shot:
+    """Retouched versions of a picture look much like a locked-off shot, so it takes two signs of footage to tell."""
+    lit = [index for index, contrast in zip(frames, contrasts, strict=True) if contrast >= DIMMED * max(contrasts)]
+    if not links:
+        return Shot(frames, lit, shares_fit=False, carries_paint=False)
+    _, moves, has_grain, is_edited = (2 * sum(column) >= len(links) for column in zip(*links, strict=True))
+    is_long, steps = len(frames) >= FEW_FRAMES, [after - before for before, after in pairwise(contrasts)]
+    is_dimmed, is_gradual = len(lit) < len(frames), len(steps) > 2 and (max(steps) < 0 or min(steps) > 0)
+    is_fade = is_dimmed and (is_gradual or is_long)
+    carries_paint = moves or is_fade or has_grain + is_long + (not is_edited) >= 2
+    return Shot(frames, lit, carries_paint or has_grain or is_long or is_gradual or not is_edited, carries_paint)
 
 
 def find_shots(picture: Picture) -> list[Shot]:
     """Every frame is in one shot. An unrelated picture is a shot of one frame."""
     contrasts, links = _compared(picture)
+    linked = [link.goes_on for link in links]
     is_blank, cuts, has_faded = [contrast < BLANK for contrast in contrasts], [0], False
-    for index, is_linked in enumerate(links):
+    for index, is_linked in enumerate(linked):
         if is_blank[index] != is_blank[index + 1] and not is_linked:
-            is_linked = _is_fade(contrasts, links, index)
+            is_linked = _is_fade(contrasts, linked, index)
         # A fade through black joins two shots, which must not share a fit.
         is_new = has_faded and not is_blank[index + 1]
         has_faded = is_linked and is_blank[index + 1] and (has_faded or not is_blank[index])
         if is_new or not is_linked:
             cuts.append(index + 1)
-    shots = []
-    for start, stop in pairwise([*cuts, len(picture)]):
-        least = DIMMED * max(contrasts[start:stop])
-        shots.append(Shot(range(start, stop), [index for index in range(start, stop) if contrasts[index] >= least]))
-    return shots
+    spans = pairwise([*cuts, len(picture)])
+    return [_shot(range(start, stop), contrasts[start:stop], links[start : stop - 1]) for start, stop in spans]

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..media import Emit, Picture, resize_mask, scaled, size_of, weighted_sum
+from ..media import Emit, Picture, resized_bilinear, scaled, size_of, weighted_sum
 from .carrying import Carried, blended, shares_for, trust_in
 from .flow import View, chained, corrected, find_flows, smoothed, warped
 
@@ -52,7 +52,7 @@ class Painted:
 
 
 type Paint = Callable[[int, int], Painted]
-"""Paints the first frame, with the settings of the second, which is the nearest key."""
+"""`paint(frame, key)` paints that frame. Under a schedule, it uses the fit that was made for the frame `key`."""
 
 
 def key_frames(shot: range, settings: Tensor | None = None) -> list[int]:
@@ -92,7 +92,7 @@ class Span:
             flow = self._flow(index, other)
             trust = trust_in(self.views[other], view, flow)
             if own.amount is not None and parent.amount is not None:
-                ours, theirs = (resize_mask(x, size_of(trust)) for x in (own.amount, parent.amount))
+                ours, theirs = (resized_bilinear(x, size_of(trust)) for x in (own.amount, parent.amount))
                 trust = trust * (2 - (ours - warped(theirs, flow)).abs() / (MASK_CHANGE / 2)).clamp(0, 1)
             paint = warped(parent.paint(self.opacity), flow, "bicubic")
             offers.append(Carried(paint, trust, 1 / abs(other - index)))
@@ -104,7 +104,7 @@ class Span:
 
         # Shadows and light come and go on a surface without moving it.
         light = view.colors - weighted_sum(shares, [*colors, view.colors])
-        light = resize_mask(smoothed(resize_mask(light, scaled(size_of(light), 0.25))), size_of(made))
+        light = resized_bilinear(smoothed(resized_bilinear(light, scaled(size_of(light), 0.25))), size_of(made))
         made = made.add_(light if own.amount is None else light * own.amount, alpha=self.opacity).clamp_(0, 1)
         # Paint that is the same in all three frames, or that is masked out, stays exactly as it is.
         first, second = (parent.painting for parent in parents.values())

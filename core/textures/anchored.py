@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..engine import Canvas, Features, Style, novelty, placed
-from ..media import Picture, cells_of, map_of, resized, size_of
+from ..engine import Canvas, Features, Style, novelty
+from ..media import MaskedPicture, Picture, cells_of, map_of, resized, size_of
 from ..transport import Cloud, Plan, carried
 from .kinds import Kind, unit_normals
 from .rules import Report, Rule, report_on
@@ -49,9 +49,8 @@ class Anchored:
                 pixels = resized(picture.pixels(), canvas.size, canvas.wrap)
                 pixels = unit_normals(pixels) if kind.name == "normal" else pixels.clamp(*kind.limits)
                 frames = (pixels if alpha is None else torch.cat([pixels, alpha], 1)).to(frames)
-            encoded.append(
-                Features.of(replace(picture, frames=green_flipped(frames) if is_flipped else frames), canvas)
-            )
+            shown = replace(picture, frames=green_flipped(frames) if is_flipped else frames)
+            encoded.append(Features.of(MaskedPicture(shown), canvas))
         clouds = [_cloud(features) for features in encoded]
         plans = {j: carried(plan, self.rule.name, clouds[self.anchor], clouds[j]) for j, plan in self.plans.items()}
         return replace(_with_partners(self.anchor, self.rule, plans, encoded, kind), is_flipped=is_flipped)
@@ -67,15 +66,6 @@ def _handedness(normals: Tensor) -> float:
     return -float((red.diff(dim=1)[..., 1:] * green.diff(dim=2)[:, 1:]).sum())
 
 
-def _encoded(texture: Picture | Features, canvas: Canvas) -> Features:
-    """The texture on the canvas, encoded unless it already is."""
-    if isinstance(texture, Features):
-        if texture.sizes[0] == canvas.size == texture.picture.size and not any(canvas.wrap):
-            return placed(texture)
-        texture = texture.picture
-    return Features.of(texture, canvas)
-
-
 def _cloud(features: Features) -> Cloud:
     return Cloud(cells_of(features.map)[0].to(runtime.current().device, torch.float32), size_of(features.map))
 
@@ -83,9 +73,9 @@ def _cloud(features: Features) -> Cloud:
 def _with_partners(
     anchor: int, rule: Rule, plans: dict[int, Plan], textures: Sequence[Features], kind: Kind
 ) -> Anchored:
-    styles = [Style(t.codec.id, t.gaussians(t.picture.alpha)) for t in textures]
+    styles = [Style(t.canvas.codec.id, t.gaussians()) for t in textures]
     own, clouds = textures[anchor], [_cloud(texture).cells for texture in textures]
-    x, level, codec = clouds[anchor], own.level, own.codec
+    x, level, codec = clouds[anchor], own.level, own.canvas.codec
     partners, novelties, reports = [own.map] * len(textures), torch.zeros(len(textures), dtype=torch.float64), []
     for index, plan in plans.items():
         found = plan.across.apply(x[None])[0]
@@ -99,11 +89,9 @@ def _with_partners(
     return Anchored(anchor, rule, plans, canvases, kind, styles, own, partners, novelties, residuals, reports)
 
 
-def anchored_on(
-    anchor: int, textures: Sequence[Picture | Features], canvases: Sequence[Canvas], rule: Rule
-) -> Anchored:
-    encoded = [_encoded(texture, canvas) for texture, canvas in zip(textures, canvases, strict=True)]
+def anchored_on(anchor: int, textures: Sequence[Picture], canvases: Sequence[Canvas], rule: Rule) -> Anchored:
+    encoded = [Features.of(MaskedPicture(texture), canvas) for texture, canvas in zip(textures, canvases, strict=True)]
     clouds = [_cloud(x) for x in encoded]
     plans = {index: rule.plan(clouds[anchor], cloud) for index, cloud in enumerate(clouds) if index != anchor}
     with runtime.share(0.5, 1):
-        return _with_partners(anchor, rule, plans, encoded, Kind.of([x.picture for x in encoded]))
+        return _with_partners(anchor, rule, plans, encoded, Kind.of(textures))

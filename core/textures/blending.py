@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Batches, Schedule, Weights, batch_size, mixing_weights, pick, schedule, within
 from ..engine import check_refinable, placed
-from ..media import Picture, Source, resize_mask, size_of
+from ..media import Picture, Source, resized_bilinear, size_of
 from ..motion import chunks, in_chunks
 from ..runtime import Device, Progress
 from .anchored import Anchored
@@ -87,7 +87,7 @@ def blend(
     def weights_of(index: int, frames: Frames) -> Tensor:
         own, storage = pick(values, [index]), runtime.current().storage
         if masks is not None:
-            own = resize_mask(own.to(storage, torch.float32), canvas.size).clamp(0, 1)
+            own = resized_bilinear(own.to(storage, torch.float32), canvas.size).clamp(0, 1)
             own = widened(own, edge_width * min(matching.sizes[0]), canvas.wrap)
         if heights is not None and (masks is not None or 0 < own < 1):
             height = pick(heights, [index]).to(storage, torch.float32)

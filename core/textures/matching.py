@@ -9,12 +9,13 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Weights, batch_size, choose, mixing_weights, one_of, pick_optional, whole
 from ..codecs import Codec, codec_for
-from ..engine import Canvas, Features, check_same_codec
+from ..engine import Canvas, check_same_codec
 from ..media import MAX_PIXELS, WRAPS, Picture, Size, Source, check_size
+from ..paint.steps import Chain
 from ..runtime import Device, Progress
 from .anchored import Anchored, anchored_on
+from .key_mixtures import shares_of
 from .kinds import MAP_KINDS, Kind
-from .knots import shares_of
 from .morph import Morph, morph_of
 from .rules import SOFTNESS, Report, Rule
 
@@ -42,7 +43,7 @@ class Matching:
 
 
 def _checked(
-    textures: Sequence[Source | Features], codec: Codec | None, level: int | None
+    textures: Sequence[Source | Chain], codec: Codec | None, level: int | None
 ) -> tuple[dict[str, Picture], Codec, int]:
     """The pictures by their names in messages, with the codec and the level that they share."""
     if not textures:
@@ -50,13 +51,13 @@ def _checked(
     names = {1: ["the texture"], 2: ["texture A", "texture B"]}.get(len(textures))
     names = names or [f"texture {index + 1}" for index in range(len(textures))]
     pictures = {
-        name: texture.picture if isinstance(texture, Features) else Picture.of(texture, name)
+        name: texture.picture if isinstance(texture, Chain) else Picture.of(texture, name)
         for name, texture in zip(names, textures, strict=True)
     }
-    for features in (texture for texture in textures if isinstance(texture, Features)):
-        codec, level = codec or features.codec, level or features.level
-        check_same_codec(features.codec.id, codec.id, "the other texture")
-        if features.level != level or features.is_moved:
+    for features in (texture for texture in textures if isinstance(texture, Chain)):
+        codec, level = codec or features.recipe.canvas.codec, level or features.level
+        check_same_codec(features.recipe.canvas.codec.id, codec.id, "the other texture")
+        if features.level != level or features.recipe.maps:
             raise ValueError("Textures are matched straight from Encode, all at the same level.")
     for name, picture in pictures.items():
         codec = codec_for(picture, codec, name)
@@ -77,7 +78,7 @@ def _canvas_size(size: Sequence[int] | None, own: Size) -> Size:
 
 
 def match_textons(
-    textures: Sequence[Source | Features],
+    textures: Sequence[Source | Chain],
     *,
     rule: str = "soft",
     softness: float = SOFTNESS,
@@ -124,13 +125,13 @@ def match_textons(
 
     def item(index: int) -> Morph | Anchored:
         if anchor is not None:
-            given = [(x if isinstance(x, Features) else y)[[index]] for x, y in zip(textures, pictures, strict=True)]
+            given = [x[[index]] for x in pictures]
             return anchored_on(anchor, given, [replace(canvas, size=x.size) for x in pictures], solver)
         is_alone = len(pictures) == 1
         with runtime.share(0, 1 if is_alone else 0.3):
             morph = morph_of([x[[index]] for x in pictures], canvas, solver, pick_optional(hole, [index]), is_alone)
         with runtime.share(1 if is_alone else 0.3, 1):
-            return morph.solved(knot for row in ready for knot in shares_of(row[morph.order]))
+            return morph.solved(mixture for row in ready for mixture in shares_of(row[morph.order]))
 
     items = runtime.run(lambda: runtime.each(item, count), pictures[0].frames, device, progress)
     return Matching(lead, tuple(x.size for x in pictures), items, weights)

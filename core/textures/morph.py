@@ -9,14 +9,13 @@ from torch import Tensor
 
 from .. import runtime
 from ..engine import Canvas
-from ..media import EVEN_LIGHT, NO_WRAP, Picture, Size, filled, fit_lighting, resize_mask, resized, size_of
+from ..matching import Exemplar, PatchGrid, covers, exemplar_of, patch_grids_of
+from ..media import EVEN_LIGHT, NO_WRAP, Picture, Size, filled, fit_lighting, resized, resized_bilinear, size_of
+from .aligning import Layout, aligned, halfway
 from .growing import centred, grown, mended, middle
+from .key_mixtures import KeyMixture, corner
 from .kinds import Kind
-from .knots import Knot, corner
-from .melding import Layout, halfway, melded
 from .rules import Report, Rule
-from .surveys import Survey, surveyed
-from .swatches import Swatch, covers, swatch_of
 
 # Shapes that differ by less than this are the same, and one picture is scaled to the other.
 SAME_SHAPE = 0.02
@@ -35,43 +34,45 @@ class Morph:
     pictures: list[Picture]
     """What is rendered: the textures, or another map of each."""
     kind: Kind
-    scales: list[list[Survey]]
+    scales: list[list[PatchGrid]]
     unevenness: list[float]
     """How much of each texture's broad light is taken out."""
     hole: Tensor | None
     """A mask of the part to fill, or on a canvas of another size, of the part to leave out."""
     keeps_ends: bool
     """Whether a texture alone is given back as it came, if it has the canvas's size."""
-    layouts: dict[Knot, Layout]
+    layouts: dict[KeyMixture, Layout]
 
     @property
-    def swatches(self) -> list[Swatch]:
-        return [survey.swatch for survey in self.scales[0]]
+    def exemplars(self) -> list[Exemplar]:
+        return [source.exemplar for source in self.scales[0]]
 
     @property
     def reports(self) -> list[Report]:
         """Of the first match in the even mixture, for each texture after the first."""
-        even = next((layout for knot, layout in self.layouts.items() if _is_even(knot)), Layout({}, {}))
+        even = next((layout for mixture, layout in self.layouts.items() if _is_even(mixture)), Layout({}, {}))
         return [even.reports[index] for index in sorted(even.reports, key=self.order.__getitem__)[1:]]
 
-    def solved(self, knots: Iterable[Knot]) -> Self:
-        """With the layouts of these knots too."""
+    def solved(self, mixtures: Iterable[KeyMixture]) -> Self:
+        """With the layouts of these mixtures too."""
         missing = [
-            knot for knot in dict.fromkeys(x for knot in knots for x in knot.lineage) if knot not in self.layouts
+            mixture
+            for mixture in dict.fromkeys(x for mixture in mixtures for x in mixture.lineage)
+            if mixture not in self.layouts
         ]
         layouts = dict(self.layouts)
-        for index, knot in enumerate(missing):
+        for index, mixture in enumerate(missing):
             with runtime.part(index, len(missing)):
-                solve = halfway if any(parent.parents for parent in knot.parents) else melded
-                layouts[knot] = solve(knot, layouts, self.scales, self.rule)
+                solve = halfway if any(parent.parents for parent in mixture.parents) else aligned
+                layouts[mixture] = solve(mixture, layouts, self.scales, self.rule)
         return replace(self, layouts=layouts)
 
     def carried(self, pictures: Sequence[Picture], kind: Kind) -> Self:
         return replace(self, pictures=[pictures[index] for index in self.order], kind=kind)
 
 
-def _is_even(knot: Knot) -> bool:
-    return len(set(knot.weights)) == 1
+def _is_even(mixture: KeyMixture) -> bool:
+    return len(set(mixture.weights)) == 1
 
 
 def same_shape(a: Size, b: Size) -> bool:
@@ -79,7 +80,7 @@ def same_shape(a: Size, b: Size) -> bool:
 
 
 def visible_part(hole: Tensor | None, size: Size) -> Tensor | None:
-    return None if hole is None else (resize_mask(hole, size) <= HIDDEN).float()
+    return None if hole is None else (resized_bilinear(hole, size) <= HIDDEN).float()
 
 
 def source_pixels(picture: Picture, size: Size, canvas: Canvas, hole: Tensor | None) -> Tensor:
@@ -93,13 +94,13 @@ def _in_bytes(picture: Picture) -> Picture:
     return picture if picture.latent else replace(picture, frames=(picture.frames.float() * 255).round_() / 255)
 
 
-def _own_layout(surveys: Sequence[Survey], visible: Tensor | None, seed: int, rearranges: bool) -> Tensor:
-    swatch = surveys[0].swatch
+def _own_layout(sources: Sequence[PatchGrid], visible: Tensor | None, seed: int, rearranges: bool) -> Tensor:
+    exemplar = sources[0].exemplar
     if visible is not None:
-        return mended(surveys, seed, visible) if swatch.size == swatch.canvas else grown(surveys, seed)
-    if swatch.covers and any(swatch.seams):
-        return mended(surveys, seed, middle(surveys[0]))
-    return centred(surveys[0]) if swatch.covers and not rearranges else grown(surveys, seed)
+        return mended(sources, seed, visible) if exemplar.size == exemplar.canvas else grown(sources, seed)
+    if exemplar.covers and any(exemplar.seams):
+        return mended(sources, seed, middle(sources[0]))
+    return centred(sources[0]) if exemplar.covers and not rearranges else grown(sources, seed)
 
 
 def morph_of(pictures: Sequence[Picture], canvas: Canvas, rule: Rule, hole: Tensor | None, grows: bool) -> Morph:
@@ -112,22 +113,24 @@ def morph_of(pictures: Sequence[Picture], canvas: Canvas, rule: Rule, hole: Tens
     if visible is not None and not visible.any():
         raise ValueError("The mask covers the whole texture, so nothing is left to fill it from. Paint only the hole.")
 
-    textures, swatches, unevenness = [], [], []
+    textures, exemplars, unevenness = [], [], []
     for index in order:
         pixels, alpha = given[index], pictures[index].alpha
         if grows or any(canvas.wrap) or not covers(sizes[index], canvas.size):
-            swatch = swatch_of(pixels, visible, canvas.size, canvas.wrap, hole is not None and sizes[0] == canvas.size)
+            exemplar = exemplar_of(
+                pixels, visible, canvas.size, canvas.wrap, hole is not None and sizes[0] == canvas.size
+            )
         else:
-            swatch = Swatch(sizes[index], NO_WRAP, canvas.size, NO_WRAP)
-        stays_whole = swatch.covers and not any(swatch.seams) and not grows
-        lighting = EVEN_LIGHT if stays_whole else fit_lighting(pixels, visible, swatch.lattice, kind.name == "color")
+            exemplar = Exemplar(sizes[index], NO_WRAP, canvas.size, NO_WRAP)
+        stays_whole = exemplar.covers and not any(exemplar.seams) and not grows
+        lighting = EVEN_LIGHT if stays_whole else fit_lighting(pixels, visible, exemplar.lattice, kind.name == "color")
         pixels = lighting.removed(pixels)
-        textures.append(pixels if alpha is None else pixels * resize_mask(alpha, size_of(pixels)))
-        swatches.append(swatch)
+        textures.append(pixels if alpha is None else pixels * resized_bilinear(alpha, size_of(pixels)))
+        exemplars.append(exemplar)
         unevenness.append(lighting.trust)
 
     with runtime.share(0, 0.2):
-        scales = surveyed(textures, visible, swatches, canvas)
+        scales = patch_grids_of(textures, visible, exemplars, canvas)
     with runtime.share(0.2, 1):
         fields = runtime.each(lambda i: _own_layout([x[i] for x in scales], visible, rule.seed, grows), len(order))
     layouts = {corner(index, len(order)): Layout({index: shifts}, {}) for index, shifts in enumerate(fields)}

@@ -6,7 +6,7 @@ from .maps import METHODS, AffineMap, BlendedMap, Transport, bounded, fit_map, w
 from .means import METRICS, frechet_mean
 from .partners import Attention, closest, strongest
 from .rules import RULES, Cloud, Plan, carried, seeded_sample
-from .sinkhorn import TOLERANCE, sinkhorn
+from .sinkhorn import TOLERANCE, sinkhorn, squared_distances, uniform
 from .sliced import GAUSSIAN_SHAPE, SHAPE, SlicedMap, fit_sliced, quantiles_of, shape_of, sliced_pull
 from .splines import fit_table
 from .tables import TABLE_SIZE, ColorTable, lattice

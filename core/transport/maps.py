@@ -28,12 +28,12 @@ def monge_matrix(source: Tensor, target: Tensor) -> Tensor:
 
 
 def wct_matrix(source: Tensor, target: Tensor) -> Tensor:
-    """A = S_t^1/2 S_s^-1/2: whitening, then colouring."""
+    """A = S_t^1/2 S_s^-1/2: whitening, then colouring (Li et al., 2017)."""
     return sqrtm(target) @ spectral(source, torch.rsqrt)
 
 
 def adain_matrix(source: Tensor, target: Tensor) -> Tensor:
-    """WCT on the diagonals alone."""
+    """WCT on the diagonals alone (Huang and Belongie, 2017)."""
     return torch.diag_embed((diagonal(target) / diagonal(source)).sqrt())
 
 
@@ -63,6 +63,9 @@ class AffineMap:
     def apply(self, cells: Tensor) -> Tensor:
         """Move cells (B, N, C), in their own precision."""
         count = cells_per_row(cells)
+        if torch.is_grad_enabled():
+            start, end, matrix = self._for_rows(1, cells)
+            return (cells - start) @ matrix + end
         moved = cells.new_empty(max(len(cells), len(self.matrix)), *cells.shape[1:])
         start, end, wide = self._for_rows(count, cells)
         length = chunk_length(moved)
@@ -72,7 +75,7 @@ class AffineMap:
         return moved
 
     def partway(self, t: Tensor) -> "AffineMap":
-        """McCann's interpolation (1 - t) x + t T(x), with t of shape (B,)."""
+        """McCann's interpolation (1997), (1 - t) x + t T(x), with t of shape (B,)."""
         matrix = identity_like(self.matrix).lerp(self.matrix, t[:, None, None])
         return AffineMap(matrix, self.start, self.start.lerp(self.end, t[:, None]))
 

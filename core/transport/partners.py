@@ -64,8 +64,9 @@ class Attention:
     solve: Potentials
 
     def apply(self, cells: Tensor) -> Tensor:
-        keys, bias = (x.to(cells)[None, None] for x in (self.keys, self.solve.columns[None]))
-        values, scale = Lookup(self.values, self.places).apply(cells)[None], 1 / self.solve.temperature
+        scale = 2 / self.solve.epsilon
+        keys, bias = (x.to(cells)[None, None] for x in (self.keys, self.solve.offsets(self.keys)[None] * scale))
+        values = Lookup(self.values, self.places).apply(cells)[None]
 
         def attend(rows: slice) -> Tensor:
             queries = self.queries[rows].to(cells)[None, None]

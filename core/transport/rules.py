@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from .gaussian import measure
 from .maps import AffineMap, fit_map
 from .partners import Attention, Lookup, closest
-from .sinkhorn import relative_epsilon, sinkhorn
+from .sinkhorn import sinkhorn, squared_distances, uniform
 
 SOFT_SAMPLES, EXACT_SAMPLES, NEAREST_SAMPLES = 4096, 1024, 8192
 
@@ -91,12 +91,22 @@ def exact(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:
     return Plan(Lookup(b.cells, assigned[stand_ins]), Lookup(a.cells, mine[stand_ins]))
 
 
+def relative_epsilon(x: Tensor, y: Tensor, softness: float) -> float:
+    """`softness` times the median cost, so that it means the same for any features."""
+    costs = torch.cdist(x[:: 1 + len(x) // 256], y[:: 1 + len(y) // 256]).square()
+    # The median is zero when most cells are alike, as on a plain ground with a few marks.
+    spread = x.square().sum(1).mean() + y.square().sum(1).mean()
+    return softness * max(float(costs.median().maximum(0.05 * spread)), 1e-12)
+
+
 def _attention(a: Cloud, b: Cloud, softness: float, seed: int) -> Attention:
     """The row-normalised entropic plan on the samples. Its potentials extend it smoothly to every cell of `a`."""
     theirs = b.sample(SOFT_SAMPLES, seed)
     queries, keys = a.centred, b.centred[theirs]
     samples = keys if a is b else queries[a.sample(SOFT_SAMPLES, seed)]
-    return Attention(b.cells, theirs, queries, keys, sinkhorn(samples, keys, relative_epsilon(samples, keys, softness)))
+    mass, epsilon = uniform(keys), relative_epsilon(samples, keys, softness)
+    solve = sinkhorn(mass if a is b else uniform(samples), mass, squared_distances(samples, keys), epsilon)
+    return Attention(b.cells, theirs, queries, keys, solve)
 
 
 def soft(a: Cloud, b: Cloud, softness: float, seed: int) -> Plan:

@@ -1,6 +1,6 @@
 """The shape of a cloud of colours beyond its Gaussian: quantiles along fixed directions.
 
-Matching them one frame of directions after another is the iterative distribution transfer of Pitié and others.
+Matching them one frame of directions after another is the iterative distribution transfer of Pitié et al. (2007).
 """
 
 from dataclasses import dataclass

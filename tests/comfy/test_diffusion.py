@@ -42,6 +42,7 @@ def assert_moments(latent, style):
     assert (found.cov - wanted.cov).abs().max() < 0.01 * wanted.cov.abs().max()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("video", [False, True])
 def test_full_strength_reaches_the_style_and_none_changes_nothing(server, video):
     sampler = Sampler(server, video)

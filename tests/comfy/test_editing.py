@@ -68,6 +68,7 @@ def without(*names):
     return {name: weight for name, weight in WEIGHTS.items() if name not in names}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", MIXERS)
 def test_each_weight_stays_with_its_input(editor, kind):
     stem = MIXERS[kind]
@@ -126,6 +127,7 @@ def test_every_growing_input_is_listed_here(server):
     assert {name for name, x in server.definitions.items() if name[:2] == "OT" and "AUTOGROW" in str(x)} == {*GROWING}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", GROWING)
 def test_a_pasted_graph_is_the_same_graph(server, editor, kind):
     (stem, numbers), inputs = GROWING[kind], server.definitions[kind]["input"]
@@ -193,6 +195,7 @@ def either_look(page, request):
     page.evaluate(choose, False)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("saver", ["OTSaveLUT", "OTSaveStyle"])
 def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, either_look, editor, saver):
     editor.samples("chelsea", "shapes")
@@ -225,6 +228,7 @@ def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, either_l
     assert run_and_download("_b_a & b_2") == ["_b_a & b", "_b_a & b_2"]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", ["OTCoarseToFine", "OTRegion", "OTTextureMorph"])
 def test_an_unpainted_mask_is_named_on_its_node(server, editor, kind):
     editor.add("LoadImage", "own", {"image": "your_key.png"})

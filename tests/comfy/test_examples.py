@@ -72,6 +72,7 @@ def load_whole_and_run(server, page, path):
         assert len(video.frames) == 6 and video.rate == 25 and video.sound.std() > 0.1 and video.frames.std() > 0.03
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_loads_whole_and_runs(server, page, path):
     load_whole_and_run(server, page, path)
@@ -102,11 +103,13 @@ def test_an_examples_note_uses_its_titles_and_its_inputs_all_reach_a_picture(ser
     assert {x["id"] for x in nodes if not any(given.get("link") for given in x["inputs"])} <= reaching
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
 def test_a_released_graph_loads_whole_and_runs(server, page, path):
     load_whole_and_run(server, page, path)
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_saved_picture_restores_its_graph_and_gives_itself_again(server, page):
     load(page, PROJECT / "example_workflows" / "Mix styles.json")
     page.evaluate("() => { app.graph.findNodesByType('OTFrechetMean')[0].widgets.at(-3).value = 3 }")

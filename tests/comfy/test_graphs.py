@@ -27,6 +27,7 @@ def test_the_shortest_graph(server, photo, painting):
         g.run(g.OTCoarseToFine(content=content, style=style, style_mask=style[1]))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("strength", [1.0, 0.5])
 def test_the_hand_wired_graph_gives_the_same_picture(server, painting, shapes, strength):
     image = torch.cat([sample("astronaut", 99, 125), torch.rand(1, 99, 125, 1)], 3)
@@ -42,6 +43,7 @@ def test_the_hand_wired_graph_gives_the_same_picture(server, painting, shapes, s
     assert psnr(at_once, core.stylize(image, [painting, shapes], weights=[2, 1], strength=strength)) > 45
 
 
+@pytest.mark.sweep(cases=0)
 def test_settings_reach_the_core(server, photo, painting, shapes):
     g, mask = server.graph(), left_half(128, 128)
     regions = g.OTRegion(style=shapes, mask=1 - mask, strength=0.5, regions=g.OTRegion(style=painting, mask=mask))
@@ -136,7 +138,7 @@ def test_the_host_can_weigh_our_values_and_unload_our_weights(server, photo, sha
     features = g.OTEncode(source=photo)
     matching = g.OTTextonMatch(a=features, b=g.OTEncode(source=shapes), path="a_layout")
     *sizes, networks = g.run(g.ProbeMemory(value=features), held := g.ProbeMemory(value=matching), held[1])
-    assert photo.nbytes * 2 < sizes[0] < sizes[1] and networks > 0
+    assert photo.nbytes == sizes[0] < sizes[1] / 2 and networks > 0
     server.post("/free", {"unload_models": True})
     # The host acts on that between two prompts.
     for _ in range(2):
@@ -145,6 +147,7 @@ def test_the_host_can_weigh_our_values_and_unload_our_weights(server, photo, sha
     assert networks == 0
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("is_default", [False, True])
 def test_styles_are_saved_and_listed_as_the_hosts_models_are(tmp_path, painting, is_default):
     (config := tmp_path / "paths.yaml").write_text(f"more:\n  is_default: {is_default}\n  ot_styles: extra\n")
@@ -191,18 +194,23 @@ def test_cancel_stops_a_long_job_and_the_next_is_right(server, photo, painting):
     assert psnr(g.run(g.OTCoarseToFine(content=photo, style=painting)), core.stylize(photo, painting)) > 45
 
 
+@pytest.mark.sweep(cases=0)
 def test_parts_of_a_clip_on_two_servers_match_the_whole(server, tmp_path, painting):
-    wide = sample("coffee", 96, 160)
-    clip = torch.cat([wide[:, :, shift : shift + 96] for shift in range(0, 60, 10)])
+    clip = panning(22, (64, 96))
 
     def rendered(host, frames, **settings):
         g = host.graph()
-        return g.run(g.OTCoarseToFine(content=frames, style=painting, **settings))
+        return g.run(g.OTCoarseToFine(content=frames, style=painting, brush_size=8, **settings))
 
-    with running(tmp_path) as other:
-        parts = [rendered(server, clip[:4], fit_on=clip[2:3]), rendered(other, clip[3:], fit_on=clip[2:3])]
     whole = rendered(server, clip, source_stats="target_frame", target_index=2)
-    assert psnr(parts[0][-1], parts[1][0]) > 60 and psnr(torch.stack([parts[0][0], parts[1][-1]]), whole[[0, -1]]) > 40
+    with running(tmp_path) as other:
+        at_a_key, anywhere = (
+            [rendered(server, clip[: cut + 1], fit_on=clip[2:3]), rendered(other, clip[cut:], fit_on=clip[2:3])]
+            for cut in (16, 9)
+        )
+    assert torch.equal(torch.cat([at_a_key[0][:-1], at_a_key[1]]), whole)
+    assert torch.equal(anywhere[0][-1], anywhere[1][0])
+    assert torch.equal(torch.stack([anywhere[0][0], anywhere[1][-1]]), whole[[0, -1]])
 
 
 def test_key_frames_by_number_and_a_lut_of_a_clip(server, painting):

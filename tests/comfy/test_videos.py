@@ -50,6 +50,7 @@ JOBS = {
 }
 
 
+@pytest.mark.sweep(cases=3)
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize(("start", "length"), [(0, 0), (0.5, 0.25), (-0.25, 0)])
 def test_a_video_comes_back_with_its_sound_and_its_trim(server, clip, job, start, length):

@@ -62,14 +62,22 @@ def autoencoder(x, on):
 PAINTINGS = {
     "stylize": lambda x, on: stylize(x.photo, x.night, **on),
     "scales": lambda x, on: stylize(x.cut_out, x.night, brush_size=16, strength=0.8, wrap="x", keep_tones=1, **on),
-    "motifs": lambda x, on: stylize(x.photo, [x.night, x.shapes], motifs=0.6, mask=x.mask, style_mask=x.mask, **on),
+    "motifs": lambda x, on: stylize(
+        x.photo, [x.night, x.shapes], motifs=0.6, brush_size=4, mask=x.mask, style_mask=x.mask, **on
+    ),
     "canvas steps": canvas_steps,
-    "masks and alpha": lambda x, on: stylize(x.cut_out, x.night, mask=x.mask, style_mask=x.mask, strength=0.6, **on),
+    "masks and alpha": lambda x, on: stylize(
+        x.cut_out, x.night, mask=x.mask, style_mask=x.mask, strength=0.6, brush_size=4, **on
+    ),
     "mix": lambda x, on: stylize(
         x.photo, [x.night, x.shapes], weights=[[1, 0], 1], content_weight=0.5, brush_size=4, **on
     ),
-    "regions": lambda x, on: stylize(x.photo, [core.Region(x.night, x.mask), core.Region(x.shapes, 1 - x.mask)], **on),
-    "masked regions": lambda x, on: stylize(x.photo, [core.Region(x.night, x.photo[..., 0])], mask=x.mask, **on),
+    "regions": lambda x, on: stylize(
+        x.photo, [core.Region(x.night, x.mask), core.Region(x.shapes, 1 - x.mask)], brush_size=4, **on
+    ),
+    "masked regions": lambda x, on: stylize(
+        x.photo, [core.Region(x.night, x.photo[..., 0])], mask=x.mask, brush_size=4, **on
+    ),
     "a far larger mask": lambda x, on: stylize(x.photo, x.night, mask=x.mask.repeat(1, 1, 200), brush_size=16, **on),
     "refine what is flat": lambda x, on: stylize(x.photo * 0 + 0.5, x.night * 0 + 0.5, refine=2, brush_size=4, **on),
     "refine what is unstyled": lambda x, on: stylize(
@@ -77,8 +85,8 @@ PAINTINGS = {
     ),
     "refine": lambda x, on: stylize(x.photo, x.night, refine=2, mask=x.mask, brush_size=4, **on),
     "brush and wrap": lambda x, on: stylize(x.photo, x.night, brush_size=2.5, wrap="both", top_level=5, **on),
-    "other colours": lambda x, on: stylize(x.photo, x.night, color_style=x.shapes, **on),
-    "own colours": lambda x, on: stylize(x.photo, x.night, keep_colors=True, **on),
+    "other colours": lambda x, on: stylize(x.photo, x.night, color_style=x.shapes, brush_size=4, **on),
+    "own colours": lambda x, on: stylize(x.photo, x.night, keep_colors=True, brush_size=4, **on),
     "the paper's loop": lambda x, on: stylize(x.photo, x.night, order="coarse_to_fine", strength=0.5, **on),
     "shared fit": lambda x, on: stylize(x.clip, x.night, source_stats="uniform", mask=x.mask, brush_size=16, **on),
     "shots": lambda x, on: stylize(x.film, x.night, strength=[1, 1, 1, 0.5], brush_size=16, **on),

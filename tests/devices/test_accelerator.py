@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 
 import pytest
@@ -10,14 +11,15 @@ import torch
 import torchgen
 import yaml
 
+from ot_style.core.transport import RULES
 from tests.devices import worker
 from tests.devices.jobs import JOBS, PAINTINGS
-from tests.pictures import psnr
+from tests.pictures import psnr, sample, sharpness, style_gap
 
 
 @pytest.fixture(scope="module")
 def pool():
-    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         yield pool
 
 
@@ -35,7 +37,7 @@ def missing_on_apple():
     missing = {
         name for name, x in entries.items() if "CPU" in (has := backends(x)) and not re.search(r"\bMPS|Composite", has)
     }
-    assert "_adaptive_avg_pool3d" in missing
+    assert "mkldnn_linear" in missing
     return missing
 
 
@@ -46,22 +48,36 @@ def test_the_pretend_device_refuses_what_real_ones_do(pool, fault, message):
     assert message in pool.submit(worker.commit_fault, fault).result()
 
 
-@pytest.mark.parametrize("name", JOBS)
-def test_a_job_runs_on_the_device_and_gives_the_cpus_result(pool, missing_on_apple, name):
-    runs = {setup: pool.submit(worker.run_job, name, setup) for setup in worker.SETUPS}
-    for setup, run in runs.items():
-        result, expected, operators = run.result()
-        assert (len(operators) > 5 or "runs out" in setup) and not operators & missing_on_apple, setup
-        if "float16" not in setup:
-            assert psnr(result, expected) > 50, setup
-        elif name in PAINTINGS:
-            assert psnr(result, expected) > 35, setup
-        else:
-            moments = [
-                torch.stack(torch.std_mean(x.reshape(-1, x.shape[-1] if x.ndim > 1 else 1), 0))
-                for x in (result, expected)
-            ]
-            assert (moments[0] - moments[1]).abs().max() < 0.03, setup
+# By default each job runs in one of the setups, which take turns. The last jobs are a sweep of the rules.
+CASES = [
+    (name, setup)
+    for turn in range(len(worker.SETUPS))
+    for name, setup in zip(JOBS, islice(cycle(worker.SETUPS), turn, None), strict=False)
+]
+
+
+@pytest.mark.sweep(cases=len(JOBS) - 2 * len(RULES))
+@pytest.mark.parametrize(("name", "setup"), CASES)
+def test_a_job_runs_on_the_device_and_gives_the_cpus_result(pool, missing_on_apple, name, setup):
+    result, expected, operators = pool.submit(worker.run_job, name, setup).result()
+    assert (len(operators) > 5 or "runs out" in setup) and not operators & missing_on_apple
+    if "float16" not in setup:
+        assert psnr(result, expected) > 50
+    elif name in PAINTINGS or result.ndim == 1:
+        assert psnr(result, expected) > 35
+    else:
+        # Half precision may find another arrangement, but of the same material, and as sharp.
+        moments = [torch.stack(torch.std_mean(x.flatten(0, 2), 0)) for x in (result, expected)]
+        assert (moments[0] - moments[1]).abs().max() < 0.03
+        for made, wanted in zip(result.split(1), expected.split(1), strict=True):
+            assert style_gap(made, wanted) < 0.5 * style_gap(sample("shapes", 48), wanted)
+            assert 0.85 < sharpness(made) / sharpness(wanted) < 1.15
+
+
+@pytest.mark.parametrize("name", worker.RENDERINGS)
+def test_fitting_reads_from_the_device_a_few_times_and_rendering_never(pool, name):
+    fitting, rendering, rendered, painted = pool.submit(worker.fit_and_render, name).result()
+    assert 0 < fitting < 40 and rendering == 0 and psnr(rendered, painted) > 80
 
 
 def test_a_full_device_gets_room_first_then_smaller_tiles_in_one_loop(pool):

@@ -3,12 +3,16 @@
 import gc
 import sys
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 
 import torch
 
 from ot_style import core
 from ot_style.core import runtime
+from ot_style.core.codecs.bundled import bundled
+from ot_style.core.media import MaskedPicture, Picture
+from ot_style.core.paint import layers
+from ot_style.core.paint.options import PaintOptions
 from tests.devices.jobs import JOBS, inputs
 
 # Whether the contents and the other inputs are on the device, its precision, and whether its memory runs out.
@@ -20,7 +24,7 @@ SETUPS = {
 }
 
 
-@lru_cache(1)
+@cache
 def _expected(name):
     return JOBS[name](inputs("cpu"), {})
 
@@ -45,6 +49,33 @@ def run_job(name, setup):
         assert not runs_out or Accelerator.operations >= Accelerator.full_at[0]
         assert has_contents or has_others or result.is_cpu
         return result.cpu().clone(), expected, set(Accelerator.operators)
+
+
+RENDERINGS = {
+    "by scales": {"brush_size": 16},
+    "motifs and wrapping": {"brush_size": 16, "motifs": 0.5, "wrap": (True, True)},
+    "other colours": {"brush_size": 16, "level_strengths": (0.5,)},
+    "the paper's loop": {"order": "coarse_to_fine", "brush_size": 2},
+    "a grade": {"top_level": 1},
+}
+
+
+def fit_and_render(name):
+    """The reads of fitting and of rendering, and the picture by those two and by painting at once."""
+    from tests.devices.accelerator import DEVICE, Accelerator
+
+    style = core.gaussian_stats(inputs("cpu").night)
+    with Accelerator(), torch.inference_mode(), runtime.using(replace(runtime.on(DEVICE), dtype=torch.float32)):
+        x = inputs(DEVICE)
+        content = MaskedPicture(Picture.of(x.cut_out, "content"), x.mask[None])
+        recipe = PaintOptions(bundled(), **{"top_level": 4} | RENDERINGS[name]).recipe(
+            content, style, torch.tensor([0.7]).double()
+        )
+        start = Accelerator.reads
+        moves = layers.fit(recipe)
+        fitted = Accelerator.reads
+        rendered = layers.render(recipe, moves)
+        return fitted - start, Accelerator.reads - fitted, rendered.cpu().clone(), layers.paint(recipe).cpu().clone()
 
 
 def run_out_for_good():
@@ -79,6 +110,7 @@ def left_on_the_device():
     with Accelerator(), torch.inference_mode():
         held = [
             core.monge_map(core.canvas(x.clip, brush_size=8, **on), core.gaussian_stats(x.night, **on), **on),
+            core.fit_grade(x.clip, x.night, **on),
             core.stylize(x.clip, x.night, brush_size=8, **on),
             *(
                 core.match_textons([x.photo, x.night], weights=[1, 1], path=path, **on)

@@ -36,7 +36,10 @@ PICTURES = {
     "print": lambda: stylize(sample("rocket", 400, 1200), sample("starry_night", 600, 800))[:, 100:244, 500:692],
     "mix_under_a_mask": lambda: stylize(photo(), [night(), shapes()], strength=0.6, mask=left_half(8, 8), **SMALL),
     "regions_and_motifs": lambda: stylize(
-        photo(), [Region(night(), left_half(8, 8)), Region(shapes(), 1 - left_half(8, 8))], motifs=0.5, **SMALL
+        photo(),
+        [Region(night(), left_half(8, 8)), Region(sample("gravel", 128), 1 - left_half(8, 8))],
+        motifs=0.5,
+        **SMALL,
     ),
     "other_colours": lambda: stylize(photo(), shapes(), color_style=night(), **SMALL),
     "papers_loop": lambda: stylize(photo(), night(), order="coarse_to_fine", strength=0.8, brush_size=1.5),

@@ -42,7 +42,7 @@ NOT_JOBS = {
 
 def floors():
     """The row of each part in the table of layers."""
-    table = (PROJECT / "docs" / "architecture.md").read_text("utf-8").split("## Layers")[1].split("##")[0]
+    table = (PROJECT / "docs" / "architecture.md").read_text("utf-8").split("## Imports")[1].split("##")[0]
     rows = [re.findall(r"`(.*?)`", line.split("|")[1]) for line in table.splitlines() if line.startswith("|")]
     return {Path(part): floor for floor, parts in enumerate(rows) for part in parts}
 

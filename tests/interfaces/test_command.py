@@ -14,6 +14,8 @@ from ot_style.core.media.sheets import to_pil
 from tests.images import swapped_profile
 from tests.pictures import left_half, likeness, psnr, sample
 
+pytestmark = pytest.mark.usefixtures("small_canvas")
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, photo, painting):

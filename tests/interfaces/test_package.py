@@ -4,6 +4,7 @@ import subprocess
 import sys
 from importlib.metadata import requires
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -22,6 +23,7 @@ def test_installing_into_comfyui_adds_only_what_it_lacks():
     assert all(needed[name].contains(bound.version) for name in ("av", "safetensors") for bound in host[name])
 
 
+@pytest.mark.sweep(cases=0)
 def test_an_installed_wheel_paints_outside_the_checkout(tmp_path):
     shutil.copytree(PROJECT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "build", "runs", "*.egg-info"))
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", "site", "./source"]

@@ -33,6 +33,7 @@ def test_keys_come_back_and_the_frames_between_beat_a_cross_fade():
     assert (result - wanted).abs().mean() < 0.1 * (fade - wanted).abs().mean()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("keys", [(0,), (12,), (0, 24)])
 def test_marks_that_the_footage_lacks_follow_their_surface_and_stay_sharp(keys):
     scene = sample("chelsea", 274)

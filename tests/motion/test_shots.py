@@ -3,7 +3,8 @@ import torch
 
 from ot_style import core
 from ot_style.core import stylize
-from ot_style.core.media import Picture, blurred
+from ot_style.core.media import MaskedPicture, Picture, blurred
+from ot_style.core.motion import SharedFit
 from ot_style.core.motion.shots import PAIRS_AT_ONCE, find_shots
 from tests.pictures import by_hand, exactly, panning, psnr, sample
 
@@ -42,6 +43,15 @@ def test_a_cut_is_found_wherever_it_falls_in_a_long_clip(cut):
     assert lengths(panning(cut, SIZE, 1), panning(rest, SIZE, 1, "astronaut")) == [cut, rest]
 
 
+def test_faint_grain_on_large_frames_is_footage():
+    clip = sample("rocket", 720, 1280) + torch.randn(3, 720, 1280, 3) * 0.7 / 255
+    assert [shot.carries_paint for shot in find_shots(Picture.of(clip, "frames"))] == [True]
+
+
+def test_a_strip_of_one_row_has_shots():
+    assert sum(lengths(torch.rand(2, 1, 2048, 3))) == 2
+
+
 def test_unrelated_pictures_and_variations_on_one_are_alone():
     pictures = [sample(name, 256) for name in ("astronaut", "coffee", "gravel", "grass", "chelsea")]
     assert lengths(*pictures, torch.full_like(pictures[0], 0.5)) == [1] * 6
@@ -63,6 +73,45 @@ def test_the_single_steps_find_shots_too(first, second, painting):
     with exactly():
         made = by_hand(core.canvas(clip, **SMALL), core.gaussian_stats(painting), motifs=0.3)
         assert psnr(made, stylize(clip, painting, motifs=0.3, **SMALL)) > 60
+
+
+def retouched(photo):
+    """A faint spot, a warmer tone, a softened patch, and a new object."""
+    versions = photo.repeat(5, 1, 1, 1)
+    versions[1, 30:50, 40:60] += 0.03
+    versions[2] **= torch.tensor([0.9, 1, 1.1])
+    versions[3, 20:70, 30:90] = blurred(photo.movedim(3, 1), (False, False))[0].movedim(0, 2)[20:70, 30:90]
+    versions[4, 60:80, 10:40] = 0.9
+    return versions.clamp(0, 1)
+
+
+@pytest.mark.parametrize("chosen", [[0, 1], [0, 1, 0], [0, 3, 4], [0, 1, 2, 3, 4]])
+def test_retouched_versions_are_each_as_if_alone(painting, chosen):
+    versions = retouched(sample("astronaut", *SIZE))[chosen]
+    assert torch.equal(
+        stylize(versions, painting, **SMALL), stylize(versions, painting, source_stats="per_frame", **SMALL)
+    )
+
+
+@pytest.mark.parametrize(("count", "grain"), [(5, 1 / 255), (20, 0)])
+def test_in_doubt_frames_share_a_fit_and_no_paint(painting, count, grain):
+    versions = retouched(sample("astronaut", *SIZE)).repeat(count // 5, 1, 1, 1)
+    versions += grain * torch.randn_like(versions)
+    made = stylize(versions, painting, brush_size=8)
+    (shot,) = find_shots(Picture.of(versions, "frames"))
+    fitted_on = SharedFit("uniform", lays_strokes=True, shot=shot).frames(MaskedPicture(Picture.of(versions, "frames")))
+    assert (
+        psnr(made, stylize(versions, painting, brush_size=8, fit_on=versions[fitted_on], source_stats="per_frame")) > 60
+    )
+
+
+@pytest.mark.parametrize(("count", "grain", "speed"), [(3, 1 / 255, 0), (12, 0, 0), (12, 2 / 255, 15), (3, 0, 2)])
+def test_a_locked_off_shot_is_filmed(count, grain, speed):
+    clip = sample("coffee", *SIZE) + grain * torch.randn(count, *SIZE, 3)
+    for index in range(count):
+        left = speed * index % 100
+        clip[index, 40:70, left : left + 24] = sample("astronaut", 30, 24)
+    assert [shot.carries_paint for shot in find_shots(Picture.of(clip, "frames"))] == [True]
 
 
 @pytest.mark.parametrize("settings", [SMALL, {"photographic": True}], ids=["painting", "grade"])

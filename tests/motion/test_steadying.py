@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from ot_style.core import Region, stylize
-from ot_style.core.styles import layers
+from ot_style.core import Region, engine, stylize
 from tests.pictures import left_half, likeness, panning, psnr, sample, sharpness
 
 SIZE, SMALL = (128, 192), {"brush_size": 2.5}
@@ -13,6 +12,7 @@ def boiling(clip, speed):
     return float((clip[1:, :, : clip.shape[2] - speed] - clip[:-1, :, speed:]).abs().mean())
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "settings",
     [
@@ -61,12 +61,12 @@ def test_masks_regions_and_faint_paint_keep_their_pixels(painting, shapes):
 
 
 def test_a_schedule_is_steady_costs_few_fits_and_keeps_a_flash(painting, monkeypatch):
-    clip, painted, paint = panning(17, (64, 96)), [], layers._paint
+    clip, painted, start = panning(17, (64, 96)), [], engine.Features.start
     monkeypatch.setattr(
-        layers, "_paint", lambda x, how, **more: (painted.append(len(x.subject.picture)), paint(x, how, **more))[1]
+        engine.Features, "start", lambda x, canvas: (painted.append(len(x.picture)), start(x, canvas))[1]
     )
     ramp = stylize(clip, painting, strength=torch.linspace(0.7, 1, 17), brush_size=5)
-    assert sum(painted) < 1.3 * len(clip)
+    assert len(clip) < sum(painted) < 1.3 * len(clip)
     assert boiling(ramp, 2) < 0.4 * boiling(stylize(clip, painting, source_stats="per_frame", brush_size=5), 2)
     flash = stylize(clip, painting, strength=[1] * 5 + [0] + [1] * 11, brush_size=5)
     assert torch.equal(flash[5], clip[5]) and max(psnr(flash[index], clip[index]) for index in (4, 6)) < 20

@@ -8,6 +8,8 @@ from tests.pictures import exactly, psnr
 
 JOBS = [stylize, core.interpolate, lambda a, b: stylize(a, b, photographic=True)]
 
+pytestmark = pytest.mark.usefixtures("small_canvas")
+
 
 @pytest.mark.parametrize("job", [JOBS[0], lambda a, b: core.interpolate(a, b, path="a_layout"), JOBS[2]])
 def test_odd_tensors_give_the_float32_result_and_stay_unchanged(photo, painting, job):

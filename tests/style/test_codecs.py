@@ -12,6 +12,8 @@ from ot_style.core.codecs.placed import loaded
 from ot_style.core.codecs.shortcuts import LastDouble, take_shortcuts
 from ot_style.core.codecs.stage import Stage
 from ot_style.core.codecs.winograd import Winograd
+from ot_style.core.engine import Canvas, Features
+from ot_style.core.media import MaskedPicture, Picture
 from ot_style.core.transport.gaussian import measure
 from tests.pictures import exactly, left_half, psnr
 from tests.vgg import write_vgg
@@ -24,10 +26,10 @@ def test_vgg_files_run_as_the_published_networks(tmp_path, level, tile):
     encoder, decoder = write_vgg(tmp_path, level)
     codec, image = core.VGGCodec(tmp_path), torch.rand(1, 320, 288, 3)
     with exactly(tile=tile):
-        features = core.encode(image, 5, codec=codec)
-        assert_close(features.map, encoder(image.movedim(3, 1)), atol=1e-3, rtol=1e-3)
+        features = Features.of(MaskedPicture(Picture.of(image, "image")), Canvas(codec, codec.top(5), (320, 288)))
+        assert_close(core.encode(image, 5, codec=codec).map, encoder(image.movedim(3, 1)), atol=1e-3, rtol=1e-3)
         assert_close(
-            codec.decode(features.map, level, 0, features.sizes, (False, False)),
+            features.decoded(features.map, level, 0),
             decoder(features.map),
             atol=1e-3,
             rtol=1e-3,

@@ -46,6 +46,7 @@ def grown_steps(before, after):
     return torch.cat(steps[1])[torch.cat(steps[0]) < 4]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("color_map", ["smooth", "affine"])
 @pytest.mark.parametrize("space", COLOR_SPACES)
 @pytest.mark.parametrize(
@@ -62,6 +63,7 @@ def test_ffmpeg_applies_our_cube_as_we_do(tmp_path, photo, space, reference, exp
     assert grade.cube().startswith(b"LUT_3D_SIZE 33\n") and cube.read_text().count("\n") == 1 + size**3
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("space", COLOR_SPACES)
 @pytest.mark.parametrize(
     ("content", "reference"), [("chelsea", "astronaut"), ("astronaut", "coffee"), ("coffee", "starry_night")]

@@ -44,6 +44,7 @@ def drifted_by(kind, image):
     return image @ matrix.T + 0.02 * torch.randn(3)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("drift", ["affine", "gamma", "uneven"])
 @pytest.mark.parametrize("ground", ["photo", "wall", "sky", "plaster"])
 def test_repair_is_never_worse_than_none(ground, drift):

@@ -8,6 +8,8 @@ from ot_style.core import runtime, stylize
 from ot_style.core.codecs.stage import Stage
 from tests.pictures import by_hand, exactly, left_half, psnr, sample
 
+pytestmark = pytest.mark.usefixtures("small_canvas")
+
 
 @pytest.fixture
 def clip():
@@ -36,8 +38,11 @@ def test_batches_broadcast_or_pair(clip, painting):
             stylize(clip, **mismatch)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("source_stats", ["uniform", "target_frame"])
-def test_shared_statistics_keep_distant_pixels_still(painting, source_stats):
+def test_shared_statistics_keep_distant_pixels_still(painting, source_stats, monkeypatch):
+    # On a small canvas, no pixel is distant.
+    monkeypatch.undo()
     frames = sample("astronaut", 192).repeat(8, 1, 1, 1)
     frames[1::2, :8, :8] = 1
     shared, apart = (
@@ -62,6 +67,7 @@ def test_chunks_and_tiles_do_not_change_the_result(clip, painting, source_stats)
         assert psnr(stylize(clip, painting, source_stats=source_stats, target_index=2), whole) > 70
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("wrap", ["none", "both"])
 def test_tiles_leave_no_seams(painting, wrap):
     image = sample("rocket", 601, 1203)
@@ -129,6 +135,7 @@ def test_progress_advances_and_a_cancelled_run_leaves_no_trace(clip, painting):
     assert torch.equal(stylize(clip, painting, mask=left_half(96, 96)), expected)
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_4k_image_ten_times_leaves_no_tensors_behind(painting):
     def alive():
         gc.collect()
@@ -143,7 +150,7 @@ def test_a_4k_image_ten_times_leaves_no_tensors_behind(painting):
 
 
 def test_a_long_clip_is_fitted_on_frames_where_the_mask_shows(clip, painting, monkeypatch):
-    monkeypatch.setattr("ot_style.core.motion.sharing.FIT_PIXELS", 0)
+    monkeypatch.setattr("ot_style.core.motion.shared_fit.FIT_PIXELS", 0)
     long_clip, masks = clip.repeat(4, 1, 1, 1), torch.zeros(20, 96, 96)
     masks[4] = 1
     result = stylize(long_clip, painting, mask=masks, source_stats="uniform")

@@ -5,6 +5,8 @@ from ot_style import core
 from ot_style.core import Region, stylize
 from tests.pictures import exactly, left_half, psnr
 
+pytestmark = pytest.mark.usefixtures("small_canvas")
+
 
 def disc(image, hidden):
     radius = (torch.cartesian_prod(*[torch.arange(128.0)] * 2) - 64).norm(dim=1).view(1, 128, 128, 1)

@@ -4,7 +4,8 @@ from torch.testing import assert_close
 
 from ot_style import core
 from ot_style.core import Region, stylize
-from ot_style.core.engine import Atlas, fit_matcher, gaussian_of
+from ot_style.core.engine import gaussian_of
+from ot_style.core.matching import Atlas, fit_matcher
 from tests.pictures import by_hand, exactly, left_half, psnr, sample, style_gap
 
 NO_WRAP = (False, False)
@@ -73,6 +74,7 @@ def test_regions_and_masks_have_their_own_motifs(photo, night, shapes):
     assert psnr(masked[:, :, :256], stylize(photo, night, mask=left)[:, :, :256]) < 28
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("source_stats", ["per_frame", "target_frame"])
 def test_frames_in_one_chunk_get_their_own_motifs(photo, night, source_stats):
     clip = torch.cat([photo, photo.flip(2)])

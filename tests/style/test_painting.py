@@ -29,6 +29,7 @@ def tone(a, b):
     return float(torch.stack([shrunk(x @ LUMA[:, None], 16).flatten() for x in (a, b)]).corrcoef()[0, 1])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("height", "factor"), [(256, 3), (344, 4)])
 def test_a_large_render_is_its_preview_with_sharp_paint(night, height, factor):
     large = sample("coffee", height * factor, height * factor * 3 // 2)
@@ -82,6 +83,7 @@ def test_a_large_blank_frame_stays_calm(night):
     assert stylize(blank, night, variation=1, motifs=0.5).std((1, 2)).max() < 2 / 255
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("size", [(700, 700), (601, 803)])
 def test_a_large_tile_wraps(night, size):
     result = stylize(sample("cobbles", *size, wrap=(True, True)), night, wrap="both", motifs=0.3)
@@ -113,6 +115,7 @@ def test_brush_size_is_relative_and_a_large_brush_stays_sharp(night):
     assert psnr(broad, usual) < 22 and sharpness(broad) > 0.8 * sharpness(usual)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("style", ["hubble_deep_field", "shapes", "starry_night"])
 def test_dark_stays_darker_than_light_and_keep_tones_keeps_the_rest(style):
     photo, style = sample("astronaut", 512), sample(style, 448)
@@ -152,6 +155,7 @@ def test_the_painting_has_more_of_the_styles_broad_colours_than_their_gaussian_g
         assert shaped < 0.95 * unshaped, name
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("side", [512, 2048])
 def test_single_steps_give_the_default_painting(side):
     photo, style = sample("rocket", side * 2 // 3, side), sample("starry_night", 900, 1200)

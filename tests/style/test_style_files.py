@@ -31,6 +31,15 @@ def test_a_version_1_file_still_paints_as_its_pictures_gaussians_do(side):
     assert psnr(from_file, core.stylize(photo, core.Style(now.codec, now.gaussians), top_level=5)) > 28
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_file_opens_whole(version, tmp_path):
+    """`tests/golden` holds what each painted in its release."""
+    stored = load_file(path := VERSION_1.with_name(f"style_v{version}.safetensors"))
+    core.save_style(core.load_style(path), again := tmp_path / "again.safetensors")
+    assert load_file(again).keys() == stored.keys() and core.load_style(path).codec == bundled().id
+    assert all(torch.equal(x, stored[name].double()) for name, x in load_file(again).items())
+
+
 def test_a_version_2_file_still_paints_as_its_picture_does():
     photo, style = sample("coffee", 600, 900), core.load_style(VERSION_1.with_name("style_v2.safetensors"))
     assert len(style.scales) == 1 and style.colors is not None

@@ -13,6 +13,7 @@ from ot_style.core.transport.means import METRICS
 from tests.pictures import by_hand, exactly, left_half, psnr, sample, seam, sharpness, shrunk, small_text, style_gap
 
 
+@pytest.mark.usefixtures("small_canvas")
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("method", METHODS)
 def test_the_result_is_nearer_the_style(photo, painting, order, method):
@@ -44,6 +45,7 @@ def test_single_steps_give_the_papers_loop(photo, painting, strength):
         assert psnr(image, stylize(photo, painting, strength=strength, order="coarse_to_fine")) > 60
 
 
+@pytest.mark.usefixtures("small_canvas")
 def test_a_large_style_is_shrunk_alike_by_both_routes(photo):
     large = sample("starry_night", 800, 1000)
     assert torch.equal(stylize(photo, large), stylize(photo, core.gaussian_stats(large)))
@@ -51,6 +53,7 @@ def test_a_large_style_is_shrunk_alike_by_both_routes(photo):
     assert torch.equal(stylize(photo, large, **loop), stylize(photo, at_one_scale, **loop))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("order", ORDERS)
 def test_the_strength_slider_moves_evenly(photo, painting, order):
     frames = stylize(photo, painting, strength=torch.linspace(0, 1, 9).tolist(), order=order)
@@ -69,6 +72,7 @@ def test_small_text_survives(painting):
     assert psnr(stylize(text, text, refine=3), text) > 40
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("size", [(274, 414), (333, 491), (17, 17), (1, 1), (8, 2000)])
 def test_any_size_comes_back_unshifted(size, painting):
     image = sample("coffee", *size)
@@ -96,6 +100,7 @@ def test_no_band_runs_along_the_border(painting):
     assert frame.std(0).max() < 1.5 / 255
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("metric", METRICS)
 def test_flat_and_grey_pictures_give_no_noise(photo, painting, metric):
     flat, grey = torch.full((1, 32, 32, 3), 0.5), painting.mean(3, keepdim=True)
@@ -111,6 +116,7 @@ def test_flat_and_grey_pictures_give_no_noise(photo, painting, metric):
     assert stylize(photo, [grey, grey * 0.8], metric=metric).std(3).mean() < 2 / 255
 
 
+@pytest.mark.usefixtures("small_canvas")
 def test_weights_are_normalised_and_zero_drops_a_style(photo, painting, shapes):
     three = [painting, shapes, photo]
     assert torch.equal(stylize(photo, three, weights=[2, 1, 1]), stylize(photo, three, weights=[0.5, 0.25, 0.25]))
@@ -143,6 +149,7 @@ def test_colours_can_come_from_the_content_or_another_style(photo, painting):
     assert psnr(borrowed, stylize(photo, painting, photographic=True)) < 28
 
 
+@pytest.mark.usefixtures("small_canvas")
 def test_level_strengths_choose_what_is_taken(photo, painting):
     assert (
         psnr(stylize(photo, painting, level_strengths=[1, 0, 0, 0]), stylize(photo, painting, photographic=True)) > 38
@@ -165,6 +172,7 @@ def test_wrapping_keeps_a_tile_tileable(painting, side):
     assert seam(result, 1) < 1.1 and seam(result, 2) < 1.1
 
 
+@pytest.mark.usefixtures("small_canvas")
 def test_palette_cells_are_the_single_results(photo, painting, shapes):
     with exactly():
         palette = core.style_palette(photo, [painting, shapes, photo], steps=3)
@@ -182,6 +190,8 @@ def test_palette_cells_are_the_single_results(photo, painting, shapes):
     assert psnr(palette.sheet[0, 6:134, 172:300], palette.images[0]) > 50
 
 
+@pytest.mark.usefixtures("small_canvas")
+@pytest.mark.sweep
 @pytest.mark.parametrize(("corners", "cells"), [(2, 3), (4, 9)])
 def test_lines_and_squares(photo, painting, corners, cells):
     palette = core.style_palette(photo[:, :32, :32], [painting] * corners, steps=3)
@@ -199,11 +209,13 @@ def test_cuda_agrees_with_the_cpu(photo, painting):
         assert psnr(job(device="cuda"), expected) > 30
 
 
+@pytest.mark.usefixtures("small_canvas")
 def test_the_content_as_its_only_style_changes_nothing(photo, painting):
     for settings in ({"brush_size": 0.5}, {"wrap": "both"}, {"mask": left_half(128, 128)}):
         assert psnr(stylize(photo, painting, weights=[0], content_weight=1, **settings), photo) > 38
 
 
+@pytest.mark.usefixtures("small_canvas")
 def test_a_frame_at_full_strength_ignores_its_neighbours(photo, painting):
     with exactly():
         assert psnr(stylize(photo, painting, strength=[1, 0.5])[:1], stylize(photo, painting)) > 80

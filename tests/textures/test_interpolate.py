@@ -4,13 +4,14 @@ import torch
 from ot_style import core
 from ot_style.core import interpolate
 from ot_style.core.codecs.bundled import BundledCodec
-from ot_style.core.textures.settling import Settler
+from ot_style.core.matching.solver import PatchSolver
 from ot_style.core.transport.rules import RULES
 from tests.pictures import likeness, psnr, sample, seam, sharpness, shrunk, style_gap
 
 BOTH = (True, True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("rule", RULES)
 def test_every_rule_goes_from_exactly_a_to_exactly_b(a, b, rule):
     start, middle, end = interpolate(a, b, [0, 0.5, 1], rule=rule).split(1)
@@ -19,12 +20,14 @@ def test_every_rule_goes_from_exactly_a_to_exactly_b(a, b, rule):
     assert torch.equal(middle, interpolate(a, b, rule=rule))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("rule", ["soft", "exact", "gaussian", "nearest", "positional"])
 def test_a_texture_mixed_with_itself_stays_itself(a, rule):
     assert psnr(interpolate(a, a, [0.3, 0.7, 0.9], rule=rule), a) > 40
     assert psnr(interpolate(a, a, 1, rule=rule, path="a_layout"), a) > 40
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("level", [1, 3, 5])
 def test_any_sizes_levels_and_flat_textures(rule, level):
@@ -36,6 +39,7 @@ def test_any_sizes_levels_and_flat_textures(rule, level):
     assert (interpolate(flat, flat * 0.5, rule=rule, level=level) - 0.375).abs().max() < 2 / 255
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("names", [("gravel", "brick"), ("cobbles", "grass"), ("weave", "gravel")], ids="-".join)
 def test_the_path_is_sharp_with_no_pop_and_no_double_exposure(names):
     a, b, ts = sample(names[0], 192), sample(names[1], 192), torch.linspace(0, 1, 33).tolist()
@@ -57,6 +61,7 @@ def test_the_positional_rule_leaves_aligned_pictures_in_place(a, b):
     assert likeness(interpolate(a, b, 0.375, rule="positional"), a.lerp(b, 0.375)) > 0.9
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 def test_a_picture_file_gets_one_layout_in_any_precision(a, b, dtype):
     a = (a * 255).round() / 255
@@ -86,13 +91,14 @@ def test_blending_runs_no_encoder_and_solves_no_field(a, b, monkeypatch):
     matching = core.match_textons([core.encode(a), core.encode(b)])
     expected = interpolate(a, b, 0.8)
     monkeypatch.delattr(BundledCodec, "up")
-    monkeypatch.delattr(Settler, "improved")
+    monkeypatch.delattr(PatchSolver, "improved")
     assert core.blend(matching, torch.rand(2, 8, 8)).shape == (2, 128, 128, 3)
     assert torch.equal(core.blend(matching, 0.8), expected)
     (report,) = matching.reports
     assert report.converged and 0 < report.alignment < 1 and 0 < report.variance_kept < 1
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("side", [128, 100, 75])
 @pytest.mark.parametrize(("wrap", "axes"), [("both", (1, 2)), ("x", (2,)), ("y", (1,))])
 def test_tileable_inputs_give_a_tileable_result(side, wrap, axes):

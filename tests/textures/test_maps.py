@@ -20,6 +20,7 @@ def flipped(normals):
     return torch.stack([normals[..., 0], 1 - normals[..., 1], normals[..., 2]], -1)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("job", JOBS)
 def test_maps_follow_the_colours(a, b, job):
     count, settings, render = JOBS[job]
@@ -36,6 +37,7 @@ def test_maps_follow_the_colours(a, b, job):
     assert psnr(flipped(direct_x), open_gl) > 60
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("job", [job for job in JOBS if job != "kept layout"])
 def test_maps_keep_their_depth_and_range(a, b, job):
     count, settings, render = JOBS[job]

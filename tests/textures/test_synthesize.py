@@ -40,6 +40,7 @@ def blotches(image):
     return float(shrunk(image.mean(3, keepdim=True), 32).std() / image.mean())
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("size", [(256, 256), (203, 311), (96, 400)])
 def test_a_grown_tile_is_the_same_material_with_no_seam_and_no_copy(size):
     gravel = sample("gravel", 128)
@@ -51,6 +52,7 @@ def test_a_grown_tile_is_the_same_material_with_no_seam_and_no_copy(size):
     assert torch.equal(tile, synthesize(gravel, size)) and likeness(tile, synthesize(gravel, size, seed=1)) < 0.35
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("pattern", "period", "degrees"),
     [

@@ -36,6 +36,7 @@ def test_a_long_mask_or_a_size_sets_the_canvas(a, b):
     assert interpolate(a, b, left_half(9, 9) / 50, size=(150, 0)).shape == (1, 150, 128, 3)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("size", [None, (150, 220)])
 def test_the_second_material_fills_the_lowest_parts_first(a, size):
     snow, heights = torch.ones_like(a), a.mean(3)

@@ -1,3 +1,5 @@
+import math
+
 import ot
 import pytest
 import torch
@@ -7,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from torch.testing import assert_close
 
 from ot_style.core.transport import rules
-from ot_style.core.transport.rules import RULES, Cloud
-from ot_style.core.transport.sinkhorn import relative_epsilon, sinkhorn
+from ot_style.core.transport.rules import RULES, Cloud, relative_epsilon
+from ot_style.core.transport.sinkhorn import sinkhorn, squared_distances, uniform
 
 
 def cloud(height, width, seed, channels=6):
@@ -16,7 +18,11 @@ def cloud(height, width, seed, channels=6):
 
 
 def plan_of(x, y, solve):
-    return (x.double() @ y.double().T / solve.temperature + solve.rows[:, None] + solve.columns).exp() / len(x)
+    return (solve.rows[:, None] + solve.columns - squared_distances(x, y).double() / solve.epsilon).exp()
+
+
+def solved(x, y, epsilon, **settings):
+    return sinkhorn(uniform(x), uniform(y), squared_distances(x, y), epsilon, **settings)
 
 
 def partners(rule, a, b, softness=0.05, seed=0):
@@ -31,7 +37,18 @@ def test_sinkhorn_equals_pots_log_domain_solver(n, m, softness):
     expected = ot.sinkhorn(
         ot.unif(n), ot.unif(m), cost, epsilon, "sinkhorn_log", numItermax=3000, stopThr=1e-5, warn=False
     )
-    assert (plan_of(x, y, sinkhorn(x, y, epsilon, 1e-4)) - torch.from_numpy(expected)).abs().sum() < 5e-3
+    assert (plan_of(x, y, solved(x, y, epsilon, tolerance=1e-4)) - torch.from_numpy(expected)).abs().sum() < 5e-3
+
+
+@pytest.mark.parametrize("rho", [(0.5, 0.5), (math.inf, 0.1), (0.05, math.inf)])
+@pytest.mark.parametrize("epsilon", [0.02, 0.3])
+def test_unbalanced_sinkhorn_equals_pots(rho, epsilon):
+    cost, a, b = torch.rand(30, 40) + torch.rand(30, 1), torch.rand(30) / 15, torch.rand(40) / 30
+    given = (x.double().numpy() for x in (a, b, cost))
+    expected = ot.unbalanced.sinkhorn_unbalanced(*given, epsilon, rho, numItermax=5000, stopThr=1e-9)
+    solve = sinkhorn(a, b, cost, epsilon, rho, tolerance=1e-6)
+    plan = (solve.rows[:, None] + solve.columns - cost / epsilon).exp()
+    assert (plan - torch.from_numpy(expected)).abs().sum() < 1e-3 * expected.sum()
 
 
 def test_sinkhorn_keeps_its_mass_where_the_plain_kernel_underflows():
@@ -40,7 +57,7 @@ def test_sinkhorn_keeps_its_mass_where_the_plain_kernel_underflows():
     y[:5] -= 12
     epsilon = relative_epsilon(x, y, 0.01)
     assert (torch.exp(-torch.cdist(x, y).square() / epsilon).sum(1) == 0).any()
-    solve = sinkhorn(x, y, epsilon)
+    solve = solved(x, y, epsilon)
     plan = plan_of(x, y, solve)
     assert solve.error < 1e-3
     assert (plan.sum(0) - 1 / 100).abs().sum() < 2e-3 and (plan.sum(1) - 1 / 150).abs().sum() < 2e-3

@@ -25,7 +25,7 @@ from ..engine import (
     mix,
     octaves,
 )
-from ..media import Picture, Size, Source, Subject, cells_of, scaled, without_margins
+from ..media import MaskedPicture, Picture, Size, Source, cells_of, scaled, without_margins
 from ..runtime import Device, Progress
 
 type Reference = Source | Style
@@ -35,7 +35,7 @@ type References = Reference | Sequence[Reference]
 ALWAYS_KEPT = 768**2
 # A style that is measured at one scale before its content is known is sized for a picture like this.
 USUAL_CONTENT = (1024, 1024)
-# By scales, a style is measured at up to this many doublings of the base size. Beyond them lie canvas and cracks.
+# A style is measured at up to this many doublings of the base size. Finer detail is only cloth and varnish.
 MOST_SCALES = 2
 MOST_POOLED_PICTURES = 4
 # ComfyUI's Load Image gives a mask of 1/255 for an opaque GIF.
@@ -75,58 +75,61 @@ def shrunk_for(picture: Picture, content: Size, level: int) -> Size:
     return scaled(picture.size, min(1, max(math.prod(content), ALWAYS_KEPT) / math.prod(picture.size)) ** 0.5)
 
 
-def _pictures(features: Features, subject: Subject) -> tuple[tuple[StylePicture, ...], ...]:
+def _pictures(features: Features) -> tuple[tuple[StylePicture, ...], ...]:
+    source = features.content
+
     def frame(index: int, share: float = 1.0) -> StylePicture:
-        one = subject[index : index + 1]
+        one = source[index : index + 1]
         return StylePicture(one.picture, one.mask, features.canvas.size, share)
 
-    count = max(len(subject.picture), 1 if subject.mask is None else len(subject.mask))
-    if not subject.groups:
+    count = max(len(source.picture), 1 if source.mask is None else len(source.mask))
+    if not source.groups:
         return tuple((frame(index),) for index in range(count))
-    shown = [i for i in range(count) if (weights := subject[[i]].weights) is None or weights.any()]
+    shown = [i for i in range(count) if (weights := source[[i]].weights) is None or weights.any()]
     chosen = shown[:: math.ceil(len(shown) / MOST_POOLED_PICTURES)]
     return (tuple(frame(index, 1 / len(chosen)) for index in chosen),)
 
 
-def style_from(features: Features, subject: Subject) -> Style:
-    style = Style(features.codec.id, features.gaussians(subject.weights, subject.groups))
-    if features.is_moved or features.picture.latent is not None or features.level == 1:
+def style_from(features: Features) -> Style:
+    style = Style(features.canvas.codec.id, features.gaussians())
+    if features.is_moved or features.content.picture.latent is not None or features.level == 1:
         return style
-    return replace(style, colors=color_shape(features, subject), pictures=_pictures(features, subject))
+    return replace(style, colors=color_shape(features), pictures=_pictures(features))
 
 
-def _measurable(subject: Subject, name: str) -> Subject:
+def _measurable(source: MaskedPicture, name: str) -> MaskedPicture:
     """Refuses a mask or an alpha that leaves nothing to measure."""
-    weights, groups = subject.weights, subject.groups
+    weights, groups = source.weights, source.groups
     if weights is not None and cells_of(weights, min(groups or len(weights), len(weights))).amax(1).min() < EMPTY_MASK:
         raise ValueError(
             f"{name} is fully transparent, so there is nothing to measure."
-            if subject.mask is None
+            if source.mask is None
             else f"The mask on {name} is empty. Load Image inverts alpha, and gives an empty mask for a file without "
             "any: paint the mask, invert it or disconnect it."
         )
-    return subject
+    return source
 
 
-def statistics(features: Features, subject: Subject, name: str) -> Style:
-    return style_from(features, _measurable(subject, name))
+def statistics(features: Features, name: str) -> Style:
+    _measurable(features.content, name)
+    return style_from(features)
 
 
-def _style_of(subject: Subject, how: Measuring, name: str) -> Style:
-    picture, alpha = subject.picture, subject.picture.alpha
-    is_selected = subject.mask is not None or (alpha is not None and alpha.min() < 1)
+def _style_of(source: MaskedPicture, how: Measuring, name: str) -> Style:
+    picture, alpha = source.picture, source.picture.alpha
+    is_selected = source.mask is not None or (alpha is not None and alpha.min() < 1)
     if picture.latent is None and not is_selected and not how.is_content(picture):
         picture = without_margins(picture)
-        subject = replace(subject, picture=picture)
+        source = replace(source, picture=picture)
     if how.codec.grades_from(how.level):
-        return color_style_of(_measurable(subject, name), how.codec)
+        return color_style_of(_measurable(source, name), how.codec)
     size, pixels = how.size(picture), picture.in_range()
-    style = statistics(Features.of(picture, Canvas(how.codec, how.level, size), pixels), subject, name)
+    style = statistics(Features.of(source, Canvas(how.codec, how.level, size), pixels), name)
     scales, own = [], octaves(size, picture.size)
     for scale in range(min(how.scales or 0, MOST_SCALES, math.ceil(own))):
         canvas = Canvas(how.codec, DETAIL_LEVEL, scaled(picture.size, 2 ** min(0, scale + 1 - own)))
         fine = canvas.maps(canvas.pixels(pixels))[-1]
-        scales.append({DETAIL_LEVEL: gaussian_of(fine, subject.weights, subject.groups)})
+        scales.append({DETAIL_LEVEL: gaussian_of(fine, source.weights, source.groups)})
     return replace(style, scales=tuple(scales))
 
 
@@ -139,14 +142,16 @@ def measured(reference: Reference, how: Measuring, name: str, mask: Tensor | Non
         return replace(reference.up_to(how.level), scales=reference.scales[: how.scales or 0])
     picture = Picture.of(reference, name)
     codec_for(picture, how.codec, name)
-    subject = Subject(picture, picture.checked_mask(mask, f"the mask on {name}"), groups=1 if pool else picture.clips)
-    count = batch_size({name: picture, "its mask": subject.mask})
-    if subject.groups:
-        return _style_of(subject, how, name)
+    source = MaskedPicture(
+        picture, picture.checked_mask(mask, f"the mask on {name}"), groups=1 if pool else picture.clips
+    )
+    count = batch_size({name: picture, "its mask": source.mask})
+    if source.groups:
+        return _style_of(source, how, name)
 
     def item(index: int) -> Style:
         content = how.content[[index]] if how.content and len(how.content) == len(picture) else how.content
-        return _style_of(subject[index : index + 1], replace(how, content=content), name)
+        return _style_of(source[index : index + 1], replace(how, content=content), name)
 
     return batched(runtime.each(item, count))
 

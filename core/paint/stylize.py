@@ -11,17 +11,18 @@ from torch import Tensor
 from .. import runtime
 from ..checks import Schedule, Weights, batch_size, choose, mixing_weights, pick, schedule
 from ..codecs import Codec, codec_for
-from ..engine import KEEP_TONES, VARIATION, Brush, Features, Style, batched, check_refinable, color_style_of, mix
-from ..media import WRAPS, Picture, Source, Subject, resize_mask, without_bars
-from ..motion import Sharing
+from ..engine import Features, Style, batched, check_refinable, color_style_of, mix
+from ..media import WRAPS, MaskedPicture, Picture, Source, resized_bilinear, without_bars
+from ..motion import SharedFit
 from ..runtime import Device, Progress
-from .composition import compose
-from .layers import Layer
+from .batch import paint_batch
+from .by_scales import KEEP_TONES, VARIATION, Brush
 from .motifs import check_motifs
-from .options import PaintOptions
+from .options import PaintOptions, measuring_for
+from .recipe import Grading, Recipe
 from .references import Measuring, Reference, References, measured, style_from
 
-# Maps that are fitted on less than this, and on less than a quarter of the content, have no bound on the rest.
+# A fit_on below this, and below a quarter of the content, gives maps that blow up on the content.
 SMALLEST_FIT_ON = 256**2
 
 
@@ -130,90 +131,96 @@ def stylize[S: Source](
         motifs=motifs,
         keep_colors=keep_colors,
         color_map=color_map,
-    ).without_idle_levels()
-    canvas, how = options.canvas(picture.size, options.top_level), options.measuring(picture)
-    check_refinable(refine, canvas.size, codec)
-    if not options.grades:
+    )
+    masked, strengths = MaskedPicture(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
+    blank = options.recipe_without_style(masked)
+    check_refinable(refine, blank.canvas.size, codec)
+    if not blank.keeps_range:
         picture.tell_of_clipping("content")
-    subject, strengths = Subject(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
-    sharing = Sharing(source_stats, target_index, canvas_area=math.prod(canvas.size), lays_strokes=options.lays_strokes)
-    subject, sharing = _with_fit(subject, sharing, fit_on, fit_mask, codec)
+    shared = SharedFit(source_stats, target_index, math.prod(blank.canvas.size), blank.lays_strokes)
+    masked, shared = _with_fit(masked, shared, fit_on, fit_mask, codec)
     given = list(styles) if isinstance(styles, Sequence) else [styles]
     regions = [item for item in given if isinstance(item, Region)]
     if regions and (len(regions) < len(given) or weights is not None):
         raise ValueError("Regions are not mixed by weight. Give only regions, each with its own style and strength.")
 
-    def style_of(references: Sequence[Reference], weights: Weights | None) -> Style:
+    def style_of(references: Sequence[Reference], weights: Weights | None, part: MaskedPicture) -> Style:
         names = ["style"] if len(references) == 1 else [f"style {i + 1}" for i in range(len(references))]
-        found = [measured(r, how, n, style_mask) for r, n in zip(references, names, strict=True)]
-        if not schedule(content_weight, "content_weight", torch.inf).any():
-            return mix(found, weights, metric)
-        if weights is not None:
-            mixing_weights([1.0] * len(weights), len(found))
-        own = _own_style(subject, sharing, options)
-        return mix([*found, own], [*([1.0] * len(found) if weights is None else weights), content_weight], metric)
+        found = [measured(r, measuring_for(blank), n, style_mask) for r, n in zip(references, names, strict=True)]
+        if schedule(content_weight, "content_weight", torch.inf).any():
+            if weights is not None:
+                # Refuses a wrong number of weights, before the content's own is added.
+                mixing_weights([1.0] * len(weights), len(found))
+            weights = [*([1.0] * len(found) if weights is None else weights), content_weight]
+            found.append(_own_style(replace(blank, content=part), shared))
+        style = mix(found, weights, metric)
+        if motifs:
+            check_motifs(style, codec, blank.canvas.level)
+        return style
 
     def job() -> S:
         with runtime.share(0, 0.1):
-            if regions:
-                layers = [_region_layer(r, style_of([r.style], None), subject, strengths) for r in regions]
-            else:
-                layers = [Layer(subject, style_of([g for g in given if not isinstance(g, Region)], weights), strengths)]
             colors = None if color_style is None else measured(color_style, Measuring(codec, 1), "color_style")
-        for layer in layers if motifs else ():
-            check_motifs(layer.style, codec, options.top_level)
+            recipes = []
+            for region in regions:
+                part, own_strengths = _region_of(region, masked, strengths)
+                recipes.append(options.recipe(part, style_of([region.style], None, part), own_strengths, colors))
+            if not regions:
+                style = style_of([x for x in given if not isinstance(x, Region)], weights, masked)
+                recipes.append(options.recipe(masked, style, strengths, colors))
         with runtime.share(0.1, 1):
-            return cast(S, picture.returned(compose(layers, sharing, options, colors)))
+            return cast(S, picture.returned(paint_batch(recipes, shared)))
 
     return runtime.run(job, picture.frames, device, progress)
 
 
 def _with_fit(
-    subject: Subject, sharing: Sharing, fit_on: Source | None, fit_mask: Tensor | None, codec: Codec
-) -> tuple[Subject, Sharing]:
+    content: MaskedPicture, shared: SharedFit, fit_on: Source | None, fit_mask: Tensor | None, codec: Codec
+) -> tuple[MaskedPicture, SharedFit]:
     """`fit_mask` lies on the frames of `fit_on` if there are any, and otherwise on the content."""
-    fitted = subject.picture if fit_on is None else without_bars(Picture.of(fit_on, "fit_on"))
+    fitted = content.picture if fit_on is None else without_bars(Picture.of(fit_on, "fit_on"))
     codec_for(fitted, codec, "fit_on")
-    if math.prod(fitted.size) < min(math.prod(subject.picture.size) / 4, SMALLEST_FIT_ON):
-        sizes = [f"{x.size[1]} x {x.size[0]}" for x in (fitted, subject.picture)]
+    if math.prod(fitted.size) < min(math.prod(content.picture.size) / 4, SMALLEST_FIT_ON):
+        sizes = [f"{x.size[1]} x {x.size[0]}" for x in (fitted, content.picture)]
         raise ValueError(f"fit_on is {sizes[0]}, too small to stand for content of {sizes[1]}. Give whole frames.")
-    is_shared, mask = sharing.frames(subject) or fit_on is not None, fitted.checked_mask(fit_mask, "fit_mask")
+    is_shared, mask = shared.frames(content) or fit_on is not None, fitted.checked_mask(fit_mask, "fit_mask")
     if mask is not None:
         if len(mask) not in (1, len(fitted)):
             raise ValueError(f"fit_mask has a batch of {len(mask)} for {len(fitted)} frames. Give one, or one each.")
         if not (mask.any() if is_shared else mask.flatten(1).any(1).all()):
             raise ValueError("fit_mask is empty, so there is nothing to fit on. Paint, invert or disconnect it.")
     if fit_on is None:
-        return replace(subject, fit_mask=mask), sharing
-    return subject, replace(sharing, fit_on=Subject(fitted, fit_mask=mask))
+        return replace(content, fit_mask=mask), shared
+    return content, replace(shared, fit_on=MaskedPicture(fitted, fit_mask=mask))
 
 
-def _own_style(subject: Subject, sharing: Sharing, options: PaintOptions) -> Style:
+def _own_style(blank: Recipe, shared: SharedFit) -> Style:
     """The content as a style, measured just as painting will see it, so that moving to it changes nothing."""
+    content = blank.content
 
-    def style(part: Subject) -> Style:
-        if options.grades:
-            return color_style_of(part, options.codec)
-        features = Features.of(part.picture, options.canvas(part.picture.size, options.top_level))
-        return style_from(features, part)
+    def style(part: MaskedPicture) -> Style:
+        if isinstance(blank, Grading):
+            return color_style_of(part, blank.canvas.codec)
+        return style_from(Features.of(part, blank.canvas))
 
-    runs, styles = sharing.runs(subject.picture, len(subject.picture)), []
+    runs, styles = shared.runs(content.picture, len(content.picture)), []
     for run in runs:
-        is_shown = subject.mask is None or pick(subject.mask, slice(run.frames.start, run.frames.stop)).any()
-        if sample := run.sharing.sample(subject if is_shown else replace(subject, mask=None)):
-            if len(runs) == 1 or not run.sharing.within:
+        is_shown = content.mask is None or pick(content.mask, slice(run.frames.start, run.frames.stop)).any()
+        if sample := run.shared.sample(content if is_shown else replace(content, mask=None)):
+            if len(runs) == 1 or not run.shared.shot:
                 return style(sample)
             styles += [style(sample)] * len(run.frames)
         else:
-            styles += [style(subject[index : index + 1]) for index in run.frames]
+            styles += [style(content[index : index + 1]) for index in run.frames]
     return batched(styles)
 
 
-def _region_layer(region: Region, style: Style, subject: Subject, strengths: Tensor) -> Layer:
-    picture, mask = subject.picture, subject.mask
+def _region_of(region: Region, content: MaskedPicture, strengths: Tensor) -> tuple[MaskedPicture, Tensor]:
+    """The content under the region's mask, and the strength there."""
+    picture, mask = content.picture, content.mask
     area, own = picture.checked_mask(region.mask, "a region's mask"), schedule(region.strength, "A region's strength")
     batch_size({"strength": strengths, "a region's strength": own})
     if mask is not None and area is not None:
         batch_size({"mask": mask, "a region's mask": area})
-        area = resize_mask(area.float(), picture.size) * resize_mask(mask.float(), picture.size)
-    return Layer(replace(subject, mask=area), style, strengths * own)
+        area = resized_bilinear(area.float(), picture.size) * resized_bilinear(mask.float(), picture.size)
+    return replace(content, mask=area), strengths * own

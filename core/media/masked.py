@@ -10,13 +10,13 @@ from .. import runtime
 from ..checks import pick_optional
 from .grids import cells_of, size_of
 from .picture import Picture
-from .resampling import resize_mask
+from .resampling import resized_bilinear
 
 GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class Subject:
+class MaskedPicture:
     """Frames, where they are to change, and which of their pixels are measured. Masks are (B, 1, h, w), of any size."""
 
     picture: Picture
@@ -26,8 +26,8 @@ class Subject:
     groups: int | None = None
     """How many equal runs of frames are each measured as one. None measures every frame alone."""
 
-    def __getitem__(self, items: slice | list[int]) -> "Subject":
-        return Subject(
+    def __getitem__(self, items: slice | list[int]) -> "MaskedPicture":
+        return MaskedPicture(
             self.picture[items], pick_optional(self.mask, items), pick_optional(self.fit_mask, items), self.groups
         )
 
@@ -49,12 +49,12 @@ class Subject:
     @cached_property
     def shown_weights(self) -> Tensor | None:
         """The same for all that is painted, whatever `fit_mask` says."""
-        return self.weights if self.fit_mask is None else Subject(self.picture, self.mask).weights
+        return self.weights if self.fit_mask is None else MaskedPicture(self.picture, self.mask).weights
 
     def _on_pixels(self, mask: Tensor | None) -> Tensor | None:
         if mask is None:
             return None
-        return resize_mask(mask.to(runtime.current().storage, torch.float32), self.picture.size).clamp(0, 1)
+        return resized_bilinear(mask.to(runtime.current().storage, torch.float32), self.picture.size).clamp(0, 1)
 
 
 def drawn(x: Tensor, weights: Tensor | None, groups: int | None, count: int) -> Tensor:
@@ -64,7 +64,7 @@ def drawn(x: Tensor, weights: Tensor | None, groups: int | None, count: int) -> 
     if weights is None:
         cells = cells_of(x, groups)
         return cells[:, (shares * cells.shape[1]).long()].cpu()
-    cells, mass = (cells_of(y, groups) for y in torch.broadcast_tensors(x, resize_mask(weights, size_of(x))))
+    cells, mass = (cells_of(y, groups) for y in torch.broadcast_tensors(x, resized_bilinear(weights, size_of(x))))
     mass = mass[..., 0].cumsum(1)
     chosen = torch.searchsorted(mass, shares.to(mass) * mass[:, -1:])
     return cells.take_along_dim(chosen.clamp_max(mass.shape[1] - 1)[..., None], 1).cpu()

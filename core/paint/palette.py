@@ -9,9 +9,9 @@ from .. import runtime
 from ..checks import within
 from ..codecs import Codec, codec_for
 from ..engine import mix
-from ..media import Palette, Picture, contact_sheet, weight_grid
+from ..media import MaskedPicture, Palette, Picture, contact_sheet, weight_grid
 from ..runtime import Device, Progress
-from .options import PaintOptions
+from .options import PaintOptions, measuring_for
 from .references import Reference, measured
 from .stylize import stylize
 
@@ -46,7 +46,7 @@ def style_palette(
 
     def job() -> Palette:
         with runtime.share(0, 0.1):
-            how = PaintOptions(codec, codec.top(None)).measuring(picture)
+            how = measuring_for(PaintOptions(codec, codec.top(None)).recipe_without_style(MaskedPicture(picture)))
             styles = [measured(corner, how, f"corner {index + 1}") for index, corner in enumerate(corners)]
             if max(len(picture), *map(len, styles)) > 1:
                 raise ValueError("A palette takes one content image and one style at each corner, not batches.")

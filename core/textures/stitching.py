@@ -1,4 +1,7 @@
-"""Lays a picture on a canvas along a field. No network takes part, so any map keeps its numbers and its depth."""
+"""Stitches a picture along a field, and levels the joins by screened Poisson blending (Bhat et al., 2008).
+
+No network takes part, so any map keeps its numbers and its depth.
+"""
 
 import math
 
@@ -7,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .. import runtime
-from ..media import Wrap, bordered, resize_mask, scaled, size_of, window
-from .swatches import Swatch
+from ..matching import Exemplar
+from ..media import Wrap, bordered, resized_bilinear, scaled, size_of, window
 
 # A step in colour between two pieces is spread over about this share of the texture's side.
 LEVELLING = 1 / 12
@@ -52,36 +55,36 @@ def _taps(pixels: Tensor, pitch: float) -> list[tuple[Tensor, Tensor]]:
     return [(first.long(), 1 + first - position), (first.long() + 1, position - first)]
 
 
-def laid(source: Tensor, swatch: Swatch, shifts: Tensor) -> Tensor:
+def stitched(source: Tensor, exemplar: Exemplar, shifts: Tensor) -> Tensor:
     """The picture (1, C, H, W) on the canvas, under the shifts (h, w, 2) of its cells. Neighbouring pieces overlap."""
-    (height, width), grid = swatch.canvas, (len(shifts), shifts.shape[1])
-    if grid == (1, 1) and swatch.covers and not any(swatch.seams):
+    (height, width), grid = exemplar.canvas, (len(shifts), shifts.shape[1])
+    if grid == (1, 1) and exemplar.covers and not any(exemplar.seams):
         top, left = shifts[0, 0].long().tolist()
         return source[..., top : top + height, left : left + width]
     shifts, pitch = shifts.to(source.device), (height / grid[0], width / grid[1])
-    margins = [math.ceil(1.5 * max(pitch) + 2) * tiles for tiles in swatch.tiles]
-    ys_wide, xs_wide = (range(-m, side + m) for m, side in zip(margins, swatch.size, strict=True))
-    source = window(source, ys_wide, xs_wide, swatch.tiles)
+    margins = [math.ceil(1.5 * max(pitch) + 2) * tiles for tiles in exemplar.tiles]
+    ys_wide, xs_wide = (range(-m, side + m) for m, side in zip(margins, exemplar.size, strict=True))
+    source = window(source, ys_wide, xs_wide, exemplar.tiles)
 
     # From here on, places are as grid_sample takes them: x first, and from -1 to 1.
     unit = 2 / source.new_tensor(size_of(source))
-    centres = swatch.centres(grid, source, border=1)
-    places = ((swatch.folded(centres + swatch.around(shifts)) + source.new_tensor(margins)) * unit - 1).flip(-1)
+    centres = exemplar.centres(grid, source, border=1)
+    places = ((exemplar.folded(centres + exemplar.around(shifts)) + source.new_tensor(margins)) * unit - 1).flip(-1)
     origins = places - (centres * unit).flip(-1)
-    steps = (swatch.linear.T.to(source) * source.new_tensor(pitch)[:, None] * unit).flip(-1)
-    broad = resize_mask(source, scaled(size_of(source), 1 / BROAD / max(1, *pitch)))
-    reach = LEVELLING * math.sqrt(math.prod(swatch.size) / math.prod(pitch))
-    levels = _levels(broad, places, steps, reach, swatch.wrap)
+    steps = (exemplar.linear.T.to(source) * source.new_tensor(pitch)[:, None] * unit).flip(-1)
+    broad = resized_bilinear(source, scaled(size_of(source), 1 / BROAD / max(1, *pitch)))
+    reach = LEVELLING * math.sqrt(math.prod(exemplar.size) / math.prod(pitch))
+    levels = _levels(broad, places, steps, reach, exemplar.wrap)
 
     # Only a lattice has shifts between whole pixels.
-    mode = "bicubic" if swatch.lattice else "nearest"
+    mode = "bicubic" if exemplar.lattice else "nearest"
     out = source.new_zeros(1, source.shape[1], height, width)
     xs = torch.arange(width, device=source.device) + 0.5
     strip, across = max(1, runtime.current().tile // 16 // width), _taps(xs, pitch[1])
     for top in range(0, height, strip):
         runtime.report()
         ys = torch.arange(top, min(top + strip, height), device=source.device) + 0.5
-        points, down = (swatch.projected(ys, xs) * unit).flip(-1), _taps(ys, pitch[0])
+        points, down = (exemplar.projected(ys, xs) * unit).flip(-1), _taps(ys, pitch[0])
         band = slice(int(top / pitch[0]), int((top + strip) / pitch[0]) + 3)
         for columns, column_weights in across:
             wide_origins, wide_levels = (

@@ -18,7 +18,7 @@ def covers(size: Size, canvas: Size) -> bool:
 
 
 @dataclass(frozen=True)
-class Swatch:
+class Exemplar:
     """Under a shift s, the canvas pixel p shows the texture at `linear` p + s. Points and shifts are (..., 2): y, x."""
 
     size: Size
@@ -29,7 +29,7 @@ class Swatch:
     """The identity, unless a lattice has been stretched to close a tile."""
     lattice: Lattice | None = None
     run: Lattice | None = None
-    """Stripes are repeated in whole runs, because a stripe that changed into its neighbour would wobble."""
+    """A longer period, of all the stripes that the texture shows. Shifts by single stripes would make them wobble."""
 
     @property
     def covers(self) -> bool:
@@ -98,7 +98,7 @@ def _tiles(pixels: Tensor, axis: int, lattice: Lattice | None) -> bool:
     return bool((strengths[0] <= SEAM * torch.stack([strengths[1], strengths[-1], usual]).amax(0) + 0.002).all())
 
 
-def swatch_of(pixels: Tensor, visible: Tensor | None, canvas: Size, wrap: Wrap, is_mended: bool = False) -> Swatch:
+def exemplar_of(pixels: Tensor, visible: Tensor | None, canvas: Size, wrap: Wrap, is_mended: bool = False) -> Exemplar:
     """A texture that `is_mended` in place is never stretched, and wraps only where it tiles already."""
     lattice = find_lattice(pixels, visible)
     tiles = wrap[0] and _tiles(pixels, 0, lattice), wrap[1] and _tiles(pixels, 1, lattice)
@@ -112,4 +112,4 @@ def swatch_of(pixels: Tensor, visible: Tensor | None, canvas: Size, wrap: Wrap, 
     if lattice and len(lattice.waves) == 1 and not is_mended:
         widths = torch.tensor(size) * lattice.waves.abs()
         run = Lattice(lattice.waves / max(1, int(widths.max() - widths.min() / 2 + 0.02)))
-    return Swatch(size, tiles, canvas, wrap, linear, lattice, run)
+    return Exemplar(size, tiles, canvas, wrap, linear, lattice, run)

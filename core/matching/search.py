@@ -1,7 +1,7 @@
 """Fields of correspondences: for each cell of a canvas, a place in some source pictures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ..codecs import neighbourhoods
 from ..media import NO_WRAP, Wrap, bordered, cells_of, size_of, window
-from ..transport import Gaussian, seeded_sample, sinkhorn, strongest
+from ..transport import Gaussian, seeded_sample, sinkhorn, squared_distances, strongest, uniform
 
 # Cells are compared together with their neighbours, by their strongest principal components.
 COMPONENTS = 64
@@ -102,8 +102,9 @@ def fit_search(queries: Tensor, keys: Tensor, weights: Tensor, mass: Tensor, sca
     places = sampled(mass)
     queries, keys = queries[sampled(weights, MOST_QUERIES)], keys[places]
     epsilon = SOFTNESS * float(keys.square().sum(1).mean()) + 1e-6
-    solve = sinkhorn(queries, keys, epsilon, mass=mass.flatten()[places].float() + 1e-12, scalings=scalings)
-    return Search(keys, places, solve.columns * solve.temperature)
+    supply = F.normalize(mass.flatten()[places].float() + 1e-12, 1, 0)
+    solve = sinkhorn(uniform(queries), supply, squared_distances(queries, keys), epsilon, scalings=scalings)
+    return Search(keys, places, solve.offsets(keys))
 
 
 @dataclass(frozen=True)
@@ -145,4 +146,7 @@ def fit_matcher(x: Tensor, weights: Tensor, atlas: Atlas, space: Gaussian, wrap:
     """
     components = Components.of(space, COMPONENTS)
     queries, keys = atlas.described(components.apply(x), wrap), atlas.described(components.apply(atlas.map), NO_WRAP)
-    return Matcher(atlas, components, fit_search(queries, keys, weights, atlas.mass))
+    search = fit_search(queries, keys, weights, atlas.mass)
+    # Places that just one cell wants are priced to a tie, which rounding would break. This gives it to the nearest.
+    offsets = search.offsets.lerp(search.keys.square().sum(1) / -2, 0.01)
+    return Matcher(atlas, components, replace(search, offsets=offsets))

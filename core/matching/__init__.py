@@ -1,0 +1,6 @@
+"""Patch matching: for each cell of a canvas, a place in a source picture."""
+
+from .exemplars import Exemplar, covers, exemplar_of
+from .patch_grids import SEARCHED_SCALES, PatchGrid, grid_of, patch_grids_of
+from .search import Atlas, Matcher, fit_matcher, sampled
+from .solver import Home, PatchSolver

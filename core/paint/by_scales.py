@@ -1,0 +1,80 @@
+"""The default recipe, which adds noise, the brushes, colours, tones and larger scales to the paper's."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import override
+
+from torch import Tensor
+
+from .. import engine
+from ..checks import whole, within
+from ..codecs import BrushCodec
+from ..engine import Plan, Step
+from .recipe import MongeMap, Recipe
+
+VARIATION, KEEP_TONES = 0.5, 0.3
+# With keep_tones at 1, lightness weighs this many times as much in the transport's cost as all else together.
+FULL_TONES = 3.0
+
+
+@dataclass(frozen=True)
+class Brush:
+    """`stylize` describes the fields."""
+
+    seed: int = 0
+    variation: float = VARIATION
+    keep_tones: float = KEEP_TONES
+
+    def __post_init__(self) -> None:
+        whole(self.seed, "seed", 0, engine.LARGEST_SEED)
+        within(self.variation, "variation", 0, 1)
+        within(self.keep_tones, "keep_tones", 0, 1)
+
+
+@dataclass(frozen=True)
+class ByScales(Recipe):
+    """The default. Strokes are laid on a canvas of the base size, and each larger scale adds sharp paint in them."""
+
+    brush: Brush = field(default_factory=Brush)
+    fine_paint: float = 1.0
+    """How much the larger scales paint. They leave the rest to the content's own detail."""
+
+    @property
+    def codec(self) -> BrushCodec:
+        assert isinstance(self.canvas.codec, BrushCodec)
+        return self.canvas.codec
+
+    @override
+    def opening(self) -> list[Step]:
+        (first, *_), brush = self.maps, self.brush
+        # Noise shifts light and dark too, so a high keep_tones gets less of it.
+        variation = first.strength * brush.variation * min(1, 1.25 - brush.keep_tones / 2)
+        noise = partial(engine.fit_noise, style=first.style, variation=variation, seed=brush.seed)
+        return [engine.ToCanvas(self.canvas), noise, engine.Encode(self.canvas.level)]
+
+    @override
+    def _kept_axis(self, level: int) -> Tensor:
+        """Lightness, so that dark areas get the style's own dark paint."""
+        axis = self.codec.tone_axis(level)
+        return axis / axis.norm() * (FULL_TONES * self.brush.keep_tones**3) ** 0.5
+
+    @override
+    def _mapping(self, map_: MongeMap) -> list[Step]:
+        steps, keep_tones = super()._mapping(map_), self.brush.keep_tones
+        if map_.level == 1 and map_.style.colors is not None:
+            steps.append(partial(engine.fit_colors, shape=map_.style.colors, strength=map_.strength))
+        if map_.level == 1 and keep_tones:
+            steps.append(partial(engine.fit_tones, keep_tones=keep_tones))
+        return steps
+
+    @override
+    def _decoding(self, level: int, stop: int) -> list[Step]:
+        strokes: list[Step] = [partial(engine.fit_strokes, codec=self.codec)] if level > 1 else []
+        return [*strokes, *super()._decoding(level, stop)]
+
+    @override
+    def _finishing(self) -> Plan:
+        # The colours of level 1 may come from another style than the paint.
+        style = [x.style for x in self.maps if x.level > 1][-1]
+        size, seed = self.content.picture.size, self.brush.seed
+        return [*self._refining(), *engine.enlarging(self.codec, self.canvas, size, style, seed, self.fine_paint)]
