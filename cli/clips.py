@@ -57,7 +57,9 @@ def _check_for_stale_frames(folder: Path, ours: list[Path], options: Namespace) 
     known = {file.resolve() for file in (*ours, *input_files(options))}
     for file in frame_files(folder) if folder.is_dir() else ():
         if file.stem[-1].isdecimal() and file.resolve() not in known:
-            raise ValueError(f"{folder} holds frames of another clip, such as {file.name}. Empty it, or name another.")
+            raise ValueError(
+                f"{folder} holds frames that this clip lacks, such as {file.name}. Empty it, or name another."
+            )
 
 
 @contextmanager
@@ -72,6 +74,8 @@ def _folder_writer(options: Namespace, footage: Footage, part: range, count: int
 
 @contextmanager
 def _picture_writer(path: Path, footage: Footage, part: range) -> Iterator[Write]:
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        raise ValueError(f"{path} is a kind of video that is not written. Use {', '.join(WRITTEN)}, or a folder.")
     durations = list(islice(cycle(footage.durations), part.start, part.stop))
     format_for(path, len(part), footage.has_alpha, durations)
     if len(part) * footage.size[0] * footage.size[1] > MAX_CLIP_PIXELS:

@@ -26,7 +26,7 @@ from .video_lengths import lacks_bytes
 
 VIDEO_SUFFIXES = (
     ".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".ts", ".mxf", ".mpg", ".mpeg", ".wmv", ".flv",
-    ".ogv",
+    ".ogv", ".3gp", ".vob",
 )  # fmt: skip
 # A whole span between key frames, which is read more than once and in any order.
 KEPT_FRAMES = 20
@@ -66,6 +66,18 @@ def opened(path: Path, mode: Any = "r", **options: str) -> Any:
 def fraction(number: Any) -> Fraction:
     """Of one of PyAV's ratios, which is 0 where it is missing."""
     return Fraction(number.numerator, number.denominator) if number else Fraction()
+
+
+def _repaired(text: str) -> str:
+    """Older files hold their credits in Windows' own encoding."""
+    data = text.encode(errors="surrogateescape")
+    return text if data.decode(errors="replace") == text else data.decode("cp1252", "replace")
+
+
+def _crop(context: Any) -> tuple[int, ...]:
+    """The rows and columns that the container hides: top, bottom, left and right."""
+    stated = getattr(context, "coded_side_data", {}).get("frame_cropping")
+    return struct.unpack("<4I", stated) if stated else (0, 0, 0, 0)
 
 
 def _stamp(packet: Any) -> int | None:
@@ -113,7 +125,8 @@ class Video:
             check_size(stream.codec_context.height, stream.codec_context.width, str(path))
             self.time_base, self._aspect = fraction(stream.time_base), fraction(stream.sample_aspect_ratio)
             self.rate = fraction(stream.guessed_rate or stream.average_rate)
-            self._metadata = {key.lower(): text for key, text in container.metadata.items()}
+            self._metadata = {key.lower(): _repaired(text) for key, text in container.metadata.items()}
+            self._crop = _crop(stream.codec_context)
             self._keys = self._key_stamps(container, stream)
             self._scan(stream.duration and (stream.start_time or 0) + stream.duration)
             self._tags = ColorTags.of(self._first, stream.codec_context)
@@ -186,7 +199,7 @@ class Video:
 
     @property
     def size(self) -> Size:
-        size = self._first.height, self._first.width
+        size = self._first.height - sum(self._crop[:2]), self._first.width - sum(self._crop[2:])
         return size[::-1] if self._orientation >= 5 else size
 
     @property
@@ -204,7 +217,9 @@ class Video:
         credits = {name: self._metadata[key] for name, key in CREDIT_KEYS.items() if key in self._metadata}
         # Phones and browsers do not play H.264 of 10 bits, and the tone-mapped picture is for them.
         is_deep = self._first.format.components[0].bits > 8 and self._tags.is_hdr == self.tags.is_hdr
-        return Origin(16 if is_deep else 8, credits)
+        # Pictures can state their pixels' shape only as a resolution.
+        dpi = (72 / float(self.aspect), 72.0) if self.aspect not in (0, 1) else None
+        return Origin(16 if is_deep else 8, credits, dpi)
 
     def seconds(self, number: int) -> Fraction:
         """When that frame starts. One past the last is when the clip ends."""
@@ -227,7 +242,8 @@ class Video:
                 )
                 if (first := next(packets, None)) is not None and _stamp(first) == self._keys[key]:
                     decoder = _decoder(stream)
-                    for packet in chain([first], packets):
+                    # An empty packet only repeats a frame, but would end the decoding.
+                    for packet in chain([first], (x for x in packets if x.size), [None]):
                         yield from decoder.decode(packet)
                     return
 
@@ -251,7 +267,8 @@ class Video:
             around = range(max(0, number - 1), min(len(self), number + 2))
             frame = filtered([self._frame(n) for n in around], "bwdif=mode=send_frame")[around.index(number)]
         image = self._tags.decoded(frame, (self._first.height, self._first.width), self.has_alpha, self._keeps_range)
-        return upright(image, self._orientation)
+        top, bottom, left, right = self._crop
+        return upright(image[top : len(image) - bottom, left : image.shape[1] - right], self._orientation)
 
     def read(self, numbers: list[int]) -> Tensor:
         with named(self.path, "cannot be read as a video"):

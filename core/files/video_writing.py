@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
@@ -13,14 +13,14 @@ from torch import Tensor
 
 from ..media import NO_WRAP, window
 from .footage import Footage
-from .sound import Sound
-from .video_colors import ColorTags
+from .sound import ENCODER_DELAY, Sound
+from .video_colors import LIMITED, ColorTags
 from .video_reading import CREDIT_KEYS, WHOLE, named, opened
 from .writing import written
 
 WRITTEN = (".mp4", ".mov", ".mkv", ".webm")
-# Sound that starts less than this many seconds before the picture is only its encoder's delay.
-ENCODER_DELAY = Fraction(1, 10)
+# AV1 refuses a higher nominal rate. Each frame still has its own time.
+HIGHEST_RATE = Fraction(240)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _encoding(path: Path, footage: Footage, is_even: bool) -> Encoding:
 
 
 def _add_pictures(output: Any, encoding: Encoding, footage: Footage, tags: ColorTags, tick: Fraction) -> Any:
-    stream = output.add_stream(encoding.codec, footage.rate, encoding.options)
+    stream = output.add_stream(encoding.codec, min(footage.rate, HIGHEST_RATE), encoding.options)
     context = stream.codec_context
     # Browsers and phones play H.264 only with halved colour, which needs even sides.
     context.height, context.width = (side + side % 2 * (encoding.codec == "libx264") for side in footage.size)
@@ -78,6 +78,8 @@ def video_writer(path: Path, footage: Footage, part: range) -> Iterator[Callable
     lengths = [stop - start for start, stop in pairwise(starts)]
     encoding = _encoding(path, footage, max(lengths) < 1.5 * min(lengths))
     tags, tick = (video.tags, video.time_base) if video else (ColorTags(), Fraction(1, 90000))
+    # ProRes cannot say that its range is full.
+    tags = replace(tags, color_range=LIMITED) if encoding.codec == "prores_ks" else tags
     # With its index first, a file plays while it downloads.
     options = {"movflags": "faststart"} if path.suffix.lower() in (".mp4", ".mov") else {}
     with written(path, replace=True) as scratch, named(path, "cannot be written"), ExitStack() as files:

@@ -143,7 +143,8 @@ def test_a_folder_in_natural_order_becomes_a_video_or_keeps_its_names(folder):
         ("grade frames style.png --frames 0 0 -o empty/../frames/f2.png", "also an input"),
         ("grade frames style.png -o frames/", "also an input"),
         ("grade frames style.png -o linked", "also an input"),
-        ("grade in.mp4 style.png -o frames", "holds frames of another clip, such as f1.png"),
+        ("grade in.mp4 style.png -o frames", "holds frames that this clip lacks, such as f1.png"),
+        ("grade in.mp4 style.png -o out.avi", "Use .mp4, .mov"),
         ("measure style.png -o style.safetensors/", "is a folder"),
     ],
 )
@@ -189,17 +190,20 @@ def test_a_folder_has_the_depth_and_the_alpha_of_any_of_its_frames(folder):
     assert made.origin.bits == 16 and np.array_equal((made.frames[0] * 65535).round(), deep)
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGHUP")
 @pytest.mark.parametrize("is_ignored", [False, True])
 def test_a_hangup_leaves_nothing_behind_and_under_nohup_changes_nothing(folder, is_ignored):
     write_video(folder / "in.mp4", panning(60, (256, 256), 1))
     line = [sys.executable, "-m", "ot_style.cli", "grade", "in.mp4", "style.png", "-o", "out.mp4"]
-    process = subprocess.Popen(["nohup"] * is_ignored + line)
+    process = subprocess.Popen(
+        line, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN if is_ignored else signal.SIG_DFL)
+    )
     while process.poll() is None and not list(folder.glob(".writing-*")):
         time.sleep(0.005)
     process.send_signal(signal.SIGHUP)
     assert process.wait() == (0 if is_ignored else 128 + signal.SIGHUP)
-    assert {path.name for path in folder.iterdir()} - {"nohup.out"} == {
+    assert {path.name for path in folder.iterdir()} == {
         "in.mp4",
         "style.png",
         *["out.mp4"] * is_ignored,

@@ -244,6 +244,7 @@ def test_a_file_that_is_cut_short_is_refused(folder, name):
             Video(folder / name)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi", "in.ts"])
 def test_reading_backward_takes_linear_time(folder, monkeypatch, name):
     write_video(folder / name, panning(400, (16, 16), 1), sound=None)
@@ -310,3 +311,63 @@ def test_an_exr_whose_alpha_is_unused_shows_its_colours_and_an_empty_one_stays_e
     (folder / "empty.exr").write_bytes(encoded(np.zeros((4, 4, 4), "f4"), "exr"))
     assert psnr(read_image(folder / "in.exr"), picture) > 55
     assert torch.equal(read_image(folder / "empty.exr"), torch.zeros(1, 4, 4, 4))
+
+
+def test_sound_survives_a_trim_without_encoding_into_matroska(folder):
+    write_video(folder / "in.mov", panning(48, SIZE), options={"bf": "0"})
+    data = bytearray((folder / "in.mov").read_bytes())
+    (movie_ticks,) = struct.unpack_from(">I", data, data.index(b"mvhd") + 16)
+    for edit in (data.index(b"elst"), data.rindex(b"elst", 0, data.index(b"mdat"))):
+        (ticks,) = struct.unpack_from(">I", data, data.index(b"mdhd", edit) + 16)
+        struct.pack_into(">II", data, edit + 12, movie_ticks * 5 // 4, ticks * 3 // 4)
+    (folder / "in.mov").write_bytes(data)
+    save_again("in.mov", "out.mkv")
+    assert len(read_video(folder / "out.mkv").sound) == pytest.approx(60_000, abs=3100)
+
+
+def copy_with(source, output, change):
+    """`change` takes each packet of sound with its time, and gives its bytes, or None to drop it."""
+    with av.open(str(source)) as old, av.open(str(output), "w") as new:
+        streams = [new.add_stream_from_template(stream) for stream in old.streams]
+        for packet in (x for x in old.demux() if x.size):
+            data = change(packet, packet.pts * packet.time_base) if packet.stream.type == "audio" else bytes(packet)
+            if data:
+                old_packet, packet = packet, av.Packet(data)
+                for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
+                    setattr(packet, name, getattr(old_packet, name))
+                packet.stream = streams[old_packet.stream.index]
+                new.mux(packet)
+
+
+@pytest.mark.parametrize(
+    ("codec", "output", "instead"),
+    [("pcm_s16le", "out.mov", lambda _: None), ("aac", "out.webm", lambda x: b"\xff" * x.size)],
+    ids=["a gap", "damage"],
+)
+def test_missing_sound_becomes_silence_and_the_rest_keeps_its_time(folder, codec, output, instead):
+    write_video(folder / "whole.mkv", panning(24, SIZE), sound=codec)
+    copy_with(folder / "whole.mkv", folder / "in.mkv", lambda x, time: instead(x) if 0.2 < time < 0.5 else bytes(x))
+    save_again("in.mkv", output)
+    sound = read_video(folder / output).sound
+    assert (
+        len(sound) == pytest.approx(48_000, abs=2100)
+        and np.abs(sound[14_000:21_000]).max() < 0.01 < sound[30_000:].std()
+    )
+
+
+def test_prores_gets_the_limited_range(folder):
+    clip = torch.cat([panning(2, SIZE), torch.full((2, *SIZE, 1), 0.9)], 3)
+    write_video(folder / "in.mkv", clip, codec="ffv1", layout="yuva444p", sound=None, colorspace=1, color_range=2)
+    save_again("in.mkv", "out.mov")
+    assert psnr(read_image(folder / "out.mov"), read_image(folder / "in.mkv")) > 40
+
+
+def test_sound_may_change_from_stereo_to_surround(folder):
+    for name, layout in (("stereo.ts", "stereo"), ("surround.ts", "5.1(side)")):
+        write_video(folder / name, panning(24, SIZE), sound=[Track("ac3", layout)])
+    with av.open(str(folder / "surround.ts")) as file:
+        later = iter([bytes(packet) for packet in file.demux(audio=0)])
+    copy_with(folder / "stereo.ts", folder / "in.ts", lambda x, time: next(later) if time > 0.6 else bytes(x))
+    save_again("in.ts", "out.webm")
+    sound = read_video(folder / "out.webm").sound
+    assert len(sound) == pytest.approx(48_000, abs=3100) and min(sound[:20_000].std(), sound[-9000:].std()) > 0.05
