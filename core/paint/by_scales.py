@@ -1,8 +1,8 @@
 """The default recipe, which adds noise, the brushes, colours, tones and larger scales to the paper's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import override
+from typing import Self, override
 
 from torch import Tensor
 
@@ -10,7 +10,8 @@ from .. import engine
 from ..checks import whole, within
 from ..codecs import BrushCodec
 from ..engine import Plan, Step
-from .recipe import MongeMap, Recipe
+from ..media import MaskedPicture
+from .recipe import Frames, MongeMap, Recipe
 
 VARIATION, KEEP_TONES = 0.5, 0.3
 # With keep_tones at 1, lightness weighs this many times as much in the transport's cost as all else together.
@@ -43,6 +44,12 @@ class ByScales(Recipe):
     def codec(self) -> BrushCodec:
         assert isinstance(self.canvas.codec, BrushCodec)
         return self.canvas.codec
+
+    @override
+    def for_sample(self, sample: MaskedPicture, frames: Frames) -> Self:
+        """Other frames must pass through as many scales as these will."""
+        picture = sample.picture.resized(self.content.picture.size, self.canvas.wrap)
+        return self.with_content(replace(sample, picture=picture), frames)
 
     @override
     def opening(self) -> list[Step]:

@@ -72,10 +72,7 @@ def _sample(recipe: Recipe, shared: SharedFit) -> Recipe | None:
     """The recipe for the frames that a shared fit is made on, or None if each frame is fitted for itself."""
     content = recipe.content
     if sample := shared.sample(content, few=recipe.fit_varies):
-        if isinstance(recipe, ByScales):
-            # Other frames must pass through as many scales as these will.
-            sample = replace(sample, picture=sample.picture.resized(content.picture.size, recipe.canvas.wrap))
-        return recipe.with_content(sample, shared.frames(content, recipe.fit_varies) or slice(None))
+        return recipe.for_sample(sample, shared.frames(content, recipe.fit_varies) or slice(None))
     is_one_grade_at_many_strengths = _is_still(recipe) and not recipe.fit_varies and len(recipe.maps[0].strength) > 1
     return recipe if is_one_grade_at_many_strengths else None
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from .. import engine
 from ..checks import pick, pick_optional
 from ..engine import Canvas, Features, Fit, Plan, Step, Style, plan_of
-from ..media import MaskedPicture
+from ..media import MaskedPicture, scaled
 from .compositing import Fade, Recolor, SetAside, UseMask
 from .motifs import fit_motifs
 
@@ -144,6 +144,18 @@ class Recipe:
     def with_content(self, content: MaskedPicture, frames: Frames) -> Self:
         """For other content, which is those `frames` of this one as far as masks go."""
         return replace(self, content=content).with_maps(lambda x: replace(x, mask=pick_optional(x.mask, frames)))
+
+    def for_sample(self, sample: MaskedPicture, frames: Frames) -> Self:
+        """To be fitted on frames that may have another size. They keep their own scale, as the content does."""
+
+        def rescaled(canvas: Canvas) -> Canvas:
+            return replace(canvas, size=scaled(sample.picture.size, canvas.size[1] / self.content.picture.size[1]))
+
+        recipe = self.with_content(sample, frames)
+        if sample.picture.size == self.content.picture.size:
+            return recipe
+        recipe = replace(recipe, canvas=rescaled(self.canvas))
+        return recipe.with_maps(lambda x: replace(x, canvas=x.canvas and rescaled(x.canvas)))
 
     def with_settings_of(self, frames: Frames) -> Self:
         """With the styles and strengths that a schedule gives those frames."""

@@ -201,7 +201,8 @@ def _own_style(blank: Recipe, shared: SharedFit) -> Style:
     def style(part: MaskedPicture) -> Style:
         if isinstance(blank, Grading):
             return color_style_of(part, blank.canvas.codec)
-        return style_from(Features.of(part, blank.canvas))
+        recipe = blank.for_sample(part, slice(None))
+        return style_from(Features.of(recipe.content, recipe.canvas))
 
     runs, styles = shared.runs(content.picture, len(content.picture)), []
     for run in runs:

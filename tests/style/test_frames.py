@@ -86,6 +86,12 @@ def test_single_steps_share_statistics_alike(clip, painting, source_stats):
         assert psnr(result, stylize(clip, painting, top_level=3, brush_size=8, **shared)) > 70
 
 
+def test_a_latent_of_another_size_is_fitted_on_as_it_is():
+    cells, style = torch.randn(1, 4, 24, 24), {"samples": 1 + 2 * torch.randn(1, 4, 24, 24)}
+    part = stylize({"samples": cells[..., :10]}, style, fit_on={"samples": cells}, top_level=1)["samples"]
+    assert psnr(part, stylize({"samples": cells}, style, top_level=1)["samples"][..., :10]) > 80
+
+
 def test_parts_with_one_fit_share_their_end_frame(clip, painting):
     whole = stylize(clip, painting, source_stats="target_frame", target_index=1)
     first, second = (stylize(part, painting, fit_on=clip[1:2]) for part in (clip[:3], clip[2:]))
