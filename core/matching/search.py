@@ -147,6 +147,6 @@ def fit_matcher(x: Tensor, weights: Tensor, atlas: Atlas, space: Gaussian, wrap:
     components = Components.of(space, COMPONENTS)
     queries, keys = atlas.described(components.apply(x), wrap), atlas.described(components.apply(atlas.map), NO_WRAP)
     search = fit_search(queries, keys, weights, atlas.mass)
-    # Places that just one cell wants are priced to a tie, which rounding would break. This gives it to the nearest.
-    offsets = search.offsets.lerp(search.keys.square().sum(1) / -2, 0.01)
+    # Places that just one cell wants are priced to a tie, which rounding would break. Lower prices favour the nearest.
+    offsets = search.offsets.lerp(search.keys.square().sum(1) / -2, 0.1)
     return Matcher(atlas, components, replace(search, offsets=offsets))

@@ -49,6 +49,7 @@ def test_a_frozen_encoder_keeps_saved_styles_valid(trained):
     assert not torch.equal(load_file(path)["decoder.0.1.weight"], load_file(WEIGHTS)["decoder.0.1.weight"])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("name", "parts"), [("paint", {"shaper", "decoder"}), ("enlarge", {"detail"})])
 def test_a_brush_task_trains_its_own_networks_and_the_run_paints(trained, photo, painting, name, parts):
     path = trained(name, "--steps", "2", "--rate", "0.05", "--start", str(BRUSHES))
@@ -59,6 +60,7 @@ def test_a_brush_task_trains_its_own_networks_and_the_run_paints(trained, photo,
     assert style_gap(core.stylize(photo, painting, codec=codec), painting) < style_gap(photo, painting)
 
 
+@pytest.mark.sweep(cases=0)
 def test_new_brushes_start_as_the_codec_and_read_lightness(trained, photo):
     brushes = core.BundledCodec(trained("paint", "--steps", "1", "--rate", "0")).brushes
     features = core.encode(photo)

@@ -99,6 +99,7 @@ def test_a_still_is_graded_under_each_frame_of_a_mask(folder):
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["in.mp4", "in.mkv", "in.avi", "in.ts", "in.flv"])
 def test_frames_are_read_in_any_order(folder, name):
     write_video(folder / name, panning(60, SIZE, 1), **BT709)

@@ -19,6 +19,7 @@ from tests.pictures import exactly, left_half, psnr
 from tests.vgg import write_vgg
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("level", [1, 2, 3, 4, 5])
 @pytest.mark.parametrize("tile", [1, 2**30])
 @torch.no_grad()

@@ -38,7 +38,7 @@ def test_batches_broadcast_or_pair(clip, painting):
             stylize(clip, **mismatch)
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("source_stats", ["uniform", "target_frame"])
 def test_shared_statistics_keep_distant_pixels_still(painting, source_stats, monkeypatch):
     # On a small canvas, no pixel is distant.

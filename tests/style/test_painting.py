@@ -97,6 +97,7 @@ def lettering():
     return tensor_of(page)
 
 
+@pytest.mark.sweep(cases=0)
 def test_large_lettering_is_exact_at_low_strengths_and_comes_back_with_a_small_brush(night):
     page = lettering()
     assert psnr(stylize(page, night, strength=0.01), page) > 38 and psnr(stylize(page, page), page) > 50

@@ -26,6 +26,7 @@ def test_a_hard_edge_becomes_a_band_of_the_width_asked_for(a, b):
     assert sharpness(middle) > 0.85 * (sharpness(a) + sharpness(b)) / 2
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_long_mask_or_a_size_sets_the_canvas(a, b):
     result = interpolate(a, b, left_half(96, 480), edge_width=0)
     assert result.shape == (1, 96, 480, 3)
