@@ -20,6 +20,8 @@ SPEED = {
 }
 QUALITY = {
     "styles": styles.scores,
+    "graphic": styles.graphic_scores,
+    "portraits": styles.portrait_scores,
     "baselines": styles.other_scores,
     "refine": styles.refined_scores,
     "fidelity": styles.fidelity,

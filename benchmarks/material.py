@@ -1,6 +1,7 @@
 """The evaluation images, the judge and the peers, which are other people's and are not in this repository."""
 
 import runpy
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,12 @@ class Material:
     @cached_property
     def judge(self) -> SimpleNamespace:
         return SimpleNamespace(**runpy.run_path(str(self.root / "judge" / "judge.py")))
+
+    @cached_property
+    def faces(self) -> SimpleNamespace:
+        # It imports the judge by name.
+        sys.path.append(str(self.root / "judge"))
+        return SimpleNamespace(**runpy.run_path(str(self.root / "judge" / "faces.py")))
 
     @cached_property
     def wct(self) -> SimpleNamespace:

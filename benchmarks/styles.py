@@ -23,20 +23,22 @@ type Render = Callable[[Tensor, Tensor], Tensor]
 FIGURES = ("style_gap", "structure", "tone", "palette", "crisp")
 
 
-def pairs(material: Material, every: int = 1, side: int = 512) -> Iterator[tuple[str, Tensor, Tensor]]:
+def pairs(
+    material: Material, every: int = 1, side: int = 512, styles: str = "styles"
+) -> Iterator[tuple[str, Tensor, Tensor]]:
     """Above 512 px, the style is its whole file."""
-    for content, style in material.judge.style_pairs(material.images / "content", material.images / "styles")[::every]:
+    for content, style in material.judge.style_pairs(material.images / "content", material.images / styles)[::every]:
         fitted = material.judge.fitted
         picture = tensor(fitted(style)) if side == 512 else read_image(style)
         yield f"{content.stem}__{style.stem}.png", tensor(fitted(content, side)), picture
 
 
-def judged(material: Material, name: str, render: Render, side: int = 512) -> None:
-    for file, content, style in pairs(material, side=side):
+def judged(material: Material, name: str, render: Render, side: int = 512, styles: str = "styles") -> None:
+    for file, content, style in pairs(material, side=side, styles=styles):
         write_image(material.results(name) / file, render(content, style))
     with torch.inference_mode():
         found = material.judge.score_style(
-            material.results(name), material.images / "content", material.images / "styles"
+            material.results(name), material.images / "content", material.images / styles
         )
     row(name, *(found[figure] for figure in FIGURES))
 
@@ -45,8 +47,27 @@ def scores(material: Material) -> None:
     heading("Setting", *FIGURES)
     for side in (512, 1024, 2048):
         judged(material, f"Default, {side} px", core.stylize, side)
+    judged(material, "match 0", partial(core.stylize, match=0))
     judged(material, "motifs 0.5", partial(core.stylize, motifs=0.5))
     judged(material, "keep_tones 1", partial(core.stylize, keep_tones=1))
+
+
+def graphic_scores(material: Material) -> None:
+    heading("Graphic styles", *FIGURES)
+    judged(material, "Graphic, default", core.stylize, styles="graphic")
+    judged(material, "Graphic, match 0", partial(core.stylize, match=0), styles="graphic")
+
+
+def portrait_scores(material: Material) -> None:
+    figures = ("blotch", "complexion", "lightened", "likeness", "style_gap", "face_gap")
+    heading("Portraits", *figures)
+    for name, render in (("Portraits, default", core.stylize), ("Portraits, match 0", partial(core.stylize, match=0))):
+        for sitter, style in material.faces.portrait_pairs():
+            result = render(*(tensor(material.judge.fitted(path)) for path in (sitter, style)))
+            write_image(material.results(name) / f"{sitter.stem}__{style.stem}.png", result)
+        with torch.inference_mode():
+            found = material.faces.score_portraits(material.results(name))
+        row(name, *(found[figure] for figure in figures))
 
 
 def other_scores(material: Material) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from .. import core
-from ..core.choices import KEEP_TONES, METHODS, ORDERS, VARIATION, WRAPS
+from ..core.choices import KEEP_TONES, MATCH, METHODS, ORDERS, VARIATION, WRAPS
 from ..core.files.image_reading import read_mask
 from ..core.files.image_writing import format_for, write_image
 from .arguments import (
@@ -30,7 +30,15 @@ def stylize(options: Namespace) -> None:
             raise ValueError(
                 f"There are {len(styles)} styles but {len(options.regions)} regions. Give a mask for each."
             )
-        styles = [core.Region(style, read_mask(file.path)) for style, file in zip(styles, options.regions, strict=True)]
+        masks = [read_mask(file.path) for file in options.regions]
+        parts = [mask_from(file) for file in options.region_style_masks or [None] * len(styles)]
+        if len(parts) != len(styles):
+            raise ValueError(f"There are {len(styles)} styles but {len(parts)} masks on them. Give a mask for each.")
+        styles = [
+            core.Region(style, mask, style_mask=part) for style, mask, part in zip(styles, masks, parts, strict=True)
+        ]
+    elif options.region_style_masks:
+        raise ValueError("--region-style-masks needs --regions. Without regions, use --style-mask.")
     job = partial(
         core.stylize,
         styles=styles,
@@ -43,7 +51,7 @@ def stylize(options: Namespace) -> None:
         **picked(
             options, "weights", "strength", "refine", "brush_size", "keep_colors", "photographic", "content_weight"
         ),
-        **picked(options, "seed", "variation", "motifs", "keep_tones", "color_map"),
+        **picked(options, "seed", "variation", "motifs", "keep_tones", "match", "color_map"),
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
         **picked(options, "source_stats", "target_index", "wrap"),
     )
@@ -84,6 +92,7 @@ def add_commands(commands: Any) -> None:
         ("--variation", VARIATION, "how much the seed paints into smooth areas"),
         ("--motifs", 0.0, "how much of the style's own textons to lay"),
         ("--keep-tones", KEEP_TONES, "how closely light and dark follow the content"),
+        ("--match", MATCH, "how closely like is painted with like, as skin with the style's skin"),
     ):
         parser.add_argument(name, type=float, default=default, help=f"0 to 1: {meaning} (default: {default:g})")
     parser.add_argument("--keep-colors", action="store_true", help="take only the strokes from the style")
@@ -94,6 +103,14 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--style-mask", type=Input, metavar="MASK", help="white where the style is measured")
     parser.add_argument(
         "--regions", type=Input, nargs="+", metavar="MASK", help="a mask for each style, in place of mixing"
+    )
+    parser.add_argument(
+        "--region-style-masks",
+        type=Input,
+        nargs="+",
+        default=[],
+        metavar="MASK",
+        help="the part of each region's style to use",
     )
     parser.add_argument("--content-weight", type=float, default=0.0, metavar="W", help="mix the content in as a style")
     parser.add_argument("--method", choices=METHODS, default="monge", help="the map at each level (default: monge)")

@@ -12,6 +12,7 @@ from .paint.references import mix_references
 from .paint.steps import Chain, add_motifs, canvas, decode, encode, gaussian_stats, monge_map, step_down
 from .paint.style_file import load_style, save_style, style_bytes
 from .paint.stylize import Region, stylize
+from .parts import model_folders
 from .runtime import unload
 from .textures.blending import blend, blend_many
 from .textures.jobs import interpolate, mix_textures, pair_settings, synthesize, texture_palette
@@ -53,6 +54,7 @@ __all__ = [
     "mix",
     "mix_references",
     "mix_textures",
+    "model_folders",
     "monge_map",
     "pair_settings",
     "placed",

@@ -10,10 +10,11 @@ import yaml
 from comfy.cli_args import args
 from comfy_api.latest import io
 
+from ..core import model_folders
 from ..core.files.writing import path_for, write_bytes
 from .node import Node
 
-STYLE_FOLDER, VGG_FOLDER = "ot_styles", "ot_vgg"
+STYLE_FOLDER, VGG_FOLDER, PARTS_FOLDER = "ot_styles", "ot_vgg", "ot_dinov2"
 
 
 def _has_extra_default(name: str) -> bool:
@@ -26,8 +27,9 @@ def _has_extra_default(name: str) -> bool:
 
 def register_folders() -> None:
     """As for the host's own models, the folder in `models` comes first, unless an extra path is the default."""
-    for name in (STYLE_FOLDER, VGG_FOLDER):
+    for name in (STYLE_FOLDER, VGG_FOLDER, PARTS_FOLDER):
         folder_paths.add_model_folder_path(name, str(Path(folder_paths.models_dir, name)), not _has_extra_default(name))
+    model_folders[:] = roots(PARTS_FOLDER)
 
 
 def roots(name: str) -> list[Path]:

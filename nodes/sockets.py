@@ -12,6 +12,7 @@ from ..core.choices import (
     KEEP_TONES,
     LARGEST_BRUSH,
     LARGEST_SEED,
+    MATCH,
     METHODS,
     METRICS,
     MOST_STEPS,
@@ -110,6 +111,11 @@ def brush(**more: Any) -> list[io.Input]:
             "keep_tones", KEEP_TONES, "How closely light and dark follow the content, in the style's colours.", **more
         ),
     ]
+
+
+def match() -> io.Float.Input:
+    tooltip = "How closely like is painted with like: skin as skin, sky as sky. At 0, one map serves the whole picture."
+    return fraction("match", MATCH, tooltip, optional=True)
 
 
 def motifs(default: float, **more: Any) -> io.Input:

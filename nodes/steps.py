@@ -54,6 +54,7 @@ class Canvas(Node):
                 s.brush_size(),
                 *s.brush(),
                 s.wrap(advanced=True),
+                s.match(),
             ],
             outputs=[s.Features.Output("features", tooltip="For Monge Map. The last Decode enlarges the painting.")],
         )
@@ -71,7 +72,7 @@ class GaussianStats(Node):
             node_id="OTGaussianStats",
             name="Gaussian Stats",
             group="steps",
-            description="Measures a style: the mean and covariance of features at each level.",
+            description="Measures a style: the mean and covariance of features at each level, whole and by parts.",
             aliases=["measure style", "statistics", "covariance"],
             inputs=[
                 io.MultiType.Input(

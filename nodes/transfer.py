@@ -24,7 +24,7 @@ class CoarseToFine(Node):
             node_id="OTCoarseToFine",
             name="Coarse to Fine (Style Transfer)",
             group="",
-            description="Paints a picture, a clip or a latent in a style. It needs no model.",
+            description="Paints a picture, a clip or a latent in a style.",
             aliases=["style transfer", "stylize", "paint", "wct", "adain", "wasserstein"],
             inputs=[
                 io.MatchType.Input("content", kind, tooltip="The image, frames, video or latent to paint."),
@@ -42,7 +42,7 @@ class CoarseToFine(Node):
                 s.choice(
                     "order",
                     ORDERS,
-                    "single_pass paints by scales. The others are the paper's loops, with no seed or keep_tones.",
+                    "single_pass paints by scales. The others are the paper's loops, with no seed, tones or match.",
                     advanced=True,
                 ),
                 s.method(advanced=True),
@@ -63,6 +63,7 @@ class CoarseToFine(Node):
                 s.codec(),
                 *s.brush(optional=True),
                 s.motifs(0.0, optional=True),
+                s.match(),
             ],
             outputs=[io.MatchType.Output(kind, "result", "result", tooltip="The painted content, at its own size.")],
         )
@@ -89,6 +90,7 @@ class Region(Node):
                 io.Mask.Input("mask", tooltip="Where it goes. Overlapping regions share a pixel in proportion."),
                 s.strength(),
                 s.Regions.Input("regions", optional=True, tooltip="The regions before this one."),
+                s.mask("style_mask", "The part of this region's style picture to use."),
             ],
             outputs=[s.Regions.Output("regions", tooltip="For the next Region, or the style of Coarse to Fine.")],
         )

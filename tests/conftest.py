@@ -1,3 +1,4 @@
+import hashlib
 import os
 from collections import Counter
 
@@ -6,6 +7,7 @@ import torch
 from hypothesis import settings
 
 from ot_style.core.image_files import write_image
+from ot_style.core.parts.dinov2 import Dinov2
 from tests.comfy.browser import chromium, opened
 from tests.comfy.server import running
 from tests.pictures import panning, sample
@@ -44,6 +46,22 @@ def pytest_collection_modifyitems(config, items):
 def small_canvas(monkeypatch):
     """For tests that are not about looks: a base size of 128 px, which is a sixteenth of the work."""
     monkeypatch.setattr("ot_style.core.engine.scales.BASE_SIDE", 128)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def remembered_tokens():
+    """The tests paint the same few pictures over and over, and recognising one takes longer than painting it."""
+    forward, known = Dinov2.forward, {}
+
+    def remembered(network, pixels):
+        key = (pixels.shape, hashlib.sha256(pixels.contiguous().numpy()).digest())
+        if key not in known:
+            known[key] = forward(network, pixels)
+        return known[key].clone()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Dinov2, "forward", remembered)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -7,4 +7,5 @@ from .choice import codec_for
 from .codec import DEEPEST_LEVEL, DEFAULT_LEVEL, NOISE_VARIANCE, Codec, fingerprint
 from .latents import AutoencoderCodec, LatentCodec, neighbourhoods
 from .pixels import COLOR_SPACES
+from .placed import Placed, loaded
 from .vgg import VGGCodec

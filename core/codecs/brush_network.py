@@ -5,6 +5,7 @@ from typing import Any, override
 import torch
 from torch import Tensor, nn
 
+from ..media import map_of
 from .network import Double, Pyramid, Residual, ToPixels, interior, residuals
 from .stage import Stage
 
@@ -43,11 +44,11 @@ class Shaper(nn.Module):
             multiple=2,
         )
 
-    def inputs(self, moved: Tensor, content: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
-        moments = torch.cat([mean, deviation], 1).to(next(self.parameters()))
-        code = self.describe(moments).to(moved)[:, None, None].expand(len(moved), *moved.shape[2:], -1)
-        maps = (x.expand_as(moved).permute(0, 2, 3, 1) for x in (moved, content))
-        return torch.cat([*maps, code], 3).permute(0, 3, 1, 2)
+    def inputs(self, moved: Tensor, content: Tensor, moments: Tensor, shares: Tensor) -> Tensor:
+        """Each of K parts has a mean and a deviation as `moments` (B, K, 2 C), and `shares` (B, h * w, K) of cells."""
+        code = map_of(shares.to(moved) @ self.describe(moments.to(next(self.parameters()))).to(moved), moved)
+        maps = (x.expand(len(moved), -1, -1, -1).permute(0, 2, 3, 1) for x in (moved, content, code))
+        return torch.cat(list(maps), 3).permute(0, 3, 1, 2)
 
 
 class Brushes(nn.Module):

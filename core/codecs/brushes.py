@@ -38,10 +38,10 @@ class BrushCodec(ChainedCodec):
         # The shaper looks at pairs of cells.
         return self.stride(STROKE_LEVEL + 1)
 
-    def strokes(self, moved: Tensor, content: Tensor, mean: Tensor, deviation: Tensor, wrap: Wrap) -> Tensor:
+    def strokes(self, moved: Tensor, content: Tensor, moments: Tensor, shares: Tensor, wrap: Wrap) -> Tensor:
         """What to add to a moved map (B, C, h, w) of the stroke level, so that its cells join into strokes."""
         shaper = self._network().shaper
-        inputs = shaper.inputs(moved, content, mean, deviation)
+        inputs = shaper.inputs(moved, content, moments, shares)
         return cropped(shaper.shape.run(inputs, wrap), size_of(moved))
 
     def detailed(self, x: Tensor, move: Callable[[Tensor], Tensor], wrap: Wrap) -> Iterator[tuple[int, int, Tensor]]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..media import cells_of, drawn, expanded, map_of, pooled, size_of
 from ..transport import SlicedMap, fit_sliced, shape_of
 from .features import Features
-from .renderer import Move
+from .renderer import Move, Stay
 
 # Fewer would miss the rare, bright colours of a dark style, and so misjudge its spread.
 COLORS = 4096
@@ -37,7 +37,7 @@ class ColorMove(Move):
         return features.changed_to(features.map + expanded(change, size_of(features.map)))
 
 
-def fit_colors(features: Features, shape: Tensor, strength: Tensor) -> ColorMove:
-    return ColorMove(
-        fit_sliced(_sample(features.map, features), shape, strength.minimum(1 - features.aim.keep.detach()))
-    )
+def fit_colors(features: Features, shape: Tensor, strength: Tensor) -> Move:
+    """As far as parts are matched, colours come in the content's proportions, which the style's shape would undo."""
+    share = strength.minimum(1 - features.aim.keep.detach()) * (1 - features.match.amount if features.match else 1)
+    return ColorMove(fit_sliced(_sample(features.map, features), shape, share)) if share.any() else Stay()

@@ -7,7 +7,7 @@ from typing import override
 import torch
 from torch import Tensor
 
-from ..media import cells_of, map_of
+from ..media import cells_of, map_of, resized_bilinear, size_of
 from ..transport import AffineMap, Gaussian, Transport, bounded, fit_map, trace
 from .features import Aim, Features, gaussian_of
 from .renderer import Move
@@ -23,14 +23,23 @@ class CellMove(Move):
 
     transport: Transport
     aim: Aim = Aim(keep=0 * FULL_STRENGTH)  # noqa: RUF009
+    is_by_parts: bool = False
+    """Whether the transport is an affine map for each part."""
 
     def moved(self, x: Tensor) -> Tensor:
         groups = len(self.aim.keep)
         return map_of(self.transport.apply(cells_of(x, 1 if len(x) % groups else groups)), x)
 
+    def _moved_by_parts(self, x: Tensor, shares: Tensor | None) -> Tensor:
+        assert isinstance(self.transport, AffineMap) and shares is not None
+        groups, shares = len(self.aim.keep), resized_bilinear(shares, size_of(x)).to(x.device)
+        return map_of(self.transport.blended(*(cells_of(y, 1 if len(y) % groups else groups) for y in (x, shares))), x)
+
     @override
     def apply(self, features: Features) -> Features:
-        return replace(features.changed_to(self.moved(features.map)), aims=(*features.aims, self.aim))
+        x, shares = features.map, features.shares
+        moved = self._moved_by_parts(x, shares) if self.is_by_parts else self.moved(x)
+        return replace(features.changed_to(moved), aims=(*features.aims, self.aim))
 
 
 def novelty(cost: Tensor, a: Gaussian, b: Gaussian) -> Tensor:
@@ -52,6 +61,21 @@ def _bounded(affine: AffineMap, features: Features, target: Gaussian) -> AffineM
     return bounded(affine, gaussian_of(features.map, content.shown_weights, content.groups), target)
 
 
+def _sources(features: Features, x: Tensor) -> Gaussian:
+    """What the maps start from: the Gaussian of each part of `x`, or without a match that of the whole."""
+    return features.match.sources(features.measure_parts(x)) if features.match else features.measure(x)
+
+
+def _targets(features: Features, style: Gaussian, contrast: Tensor) -> Gaussian:
+    """With only that share of their variance: within each part, and between them."""
+    if match := features.match:
+        parts, centre = match.targets(features.level), match.for_each_part(style.mean)
+        contrast = match.for_each_part(contrast)
+        style = Gaussian(torch.lerp(centre, parts.mean, contrast.sqrt()[:, None]), parts.cov)
+    cov = style.cov * contrast[:, None, None]
+    return Gaussian(style.mean.expand(len(cov), -1), cov)
+
+
 def fit_monge(
     features: Features,
     style: Gaussian,
@@ -63,33 +87,37 @@ def fit_monge(
     """Aim at the point `strength` of the way from `origin`, by default the content's own Gaussian, to the style's.
 
     Going that share of the way from where the levels above have left the features would compound: a half at each of
-    four levels is 94%. `method` and `kept` are those of `fit_map`.
+    four levels is 94%. `method` and `kept` are those of `fit_map`. Under a match, each part has a map of its own,
+    and its own target in place of `style`.
     """
-    codec, level, source = features.canvas.codec, features.level, features.measure(features.map)
+    codec, level, match = features.canvas.codec, features.level, features.match
     between = partial(fit_map, method=method, ridge=codec.ridge(level), kept=kept)
-    contrast = features.aim.contrast
+    source, contrast = _sources(features, features.map), features.aim.contrast
+    whole_source = match.whole(source) if match else source
     if contrast is None:
-        contrast = contrast_for(trace(source.cov), codec.flat_variance(level, trace(style.cov)))
-    cov = style.cov * contrast[:, None, None]
-    target = Gaussian(style.mean.expand(len(cov), -1), cov)
+        contrast = contrast_for(trace(whole_source.cov), codec.flat_variance(level, trace(style.cov)))
+    target, share = _targets(features, style, contrast), match.for_each_part(strength) if match else strength
     if (strength == 1).all():
         affine = between(source, target)
     else:
         if origin is None:
-            origin = features.measure(features.originals[-1]) if features.is_moved else source
-        affine = between(origin, target).partway(strength)
+            origin = _sources(features, features.originals[-1]) if features.is_moved else source
+        affine = between(origin, target).partway(share)
         partway = affine.push(origin)
         # The ridge keeps a map a little short of its target, which a frame at full strength must not inherit.
-        target = Gaussian(partway.mean, target.cov.where(strength[:, None, None] == 1, partway.cov))
+        target = Gaussian(partway.mean, target.cov.where(share[:, None, None] == 1, partway.cov))
         if origin is not source:
             affine = between(source, target)
     affine = _bounded(affine, features, target)
-    keep = features.aim.keep.minimum(1 - strength.minimum(novelty(affine.cost(source), source, target)))
-    return CellMove(affine, Aim(keep, contrast, target, level))
+    cost, whole, parts = affine.cost(source), target, None
+    if match:
+        cost, whole, parts = (cost.view_as(match.masses) * match.masses).sum(1), match.whole(target), target
+    keep = features.aim.keep.minimum(1 - strength.minimum(novelty(cost, whole_source, whole)))
+    return CellMove(affine, Aim(keep, contrast, whole, level, parts), is_by_parts=match is not None)
 
 
 def fit_restoring(features: Features, kept: Tensor | None = None) -> CellMove:
-    """Back to the Gaussian that the last map aimed at."""
+    """Back to the Gaussian that the last map aimed at, with one map for the whole picture."""
     target, ridge = features.aim.target, features.canvas.codec.ridge(features.level)
     assert target
     affine = fit_map(features.measure(features.map), target, ridge=ridge, kept=kept)

@@ -6,8 +6,8 @@ frames that share a fit are rendered without a pause.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, override
 
 import torch
 from torch import Tensor
@@ -23,6 +23,15 @@ class Move(ABC):
 
     @abstractmethod
     def apply(self, features: Features) -> Features: ...
+
+
+@dataclass(frozen=True)
+class Stay(Move):
+    """From a fitter that finds nothing to do."""
+
+    @override
+    def apply(self, features: Features) -> Features:
+        return features
 
 
 type Step = Move | Callable[[Features], Move]

@@ -28,6 +28,8 @@ from .renderer import Move, Plan, Step, plan_of
 from .style import Style
 
 BASE_SIDE = 512
+# Pixels along a cell of the grid that parts are found on: at the base size, and at least in the picture itself.
+CELL, SMALLEST_CELL = 512 / 24, 10
 # A step may enlarge this many octaves more than one, which saves a whole step just above each doubling.
 SLACK = 0.15
 # How much of the content's light and shade each new octave takes, at the painting's contrast.
@@ -42,6 +44,11 @@ STRIP = 256
 def base_size(size: Size) -> Size:
     """A long side of 512. A strip keeps the area of 512 x 256 instead, or no stroke would fit across it."""
     return scaled(size, BASE_SIDE / min(max(size), math.sqrt(2 * size[0] * size[1])))
+
+
+def grid_of(size: Size) -> Size:
+    """The cells in which a picture of that size is recognised."""
+    return min(scaled(base_size(size), 1 / CELL), scaled(size, 1 / SMALLEST_CELL), key=math.prod)
 
 
 def octaves(small: Size, large: Size) -> float:
@@ -132,8 +139,10 @@ def enlarging(codec: BrushCodec, base: Canvas, size: Size, style: Style, seed: i
         return ChooseDetail(share(features) * gain, keep if keep.any() else None, share(features) * GRAIN * paint)
 
     def fit_repaint(features: Features) -> Repaint:
-        target = style.detail(DETAIL_LEVEL, octaves(base.size, features.canvas.size))
-        return Repaint(codec, fit_monge(features, replace(target, cov=FIRMNESS * target.cov)), share(features))
+        # One map serves a whole scale. The parts have their paint by now, and a print is large.
+        target = (features.match or style).detail(DETAIL_LEVEL, octaves(base.size, features.canvas.size))
+        move = fit_monge(replace(features, match=None), replace(target, cov=FIRMNESS * target.cov))
+        return Repaint(codec, move, share(features))
 
     plan = plan_of([fit_detail], 0.01)
     for index, each in enumerate(_sizes(base.size, size)):

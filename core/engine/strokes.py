@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..codecs import STROKE_LEVEL, BrushCodec
-from ..media import per_item
+from ..media import cells_of, per_item, resized_bilinear, size_of
 from ..transport import diagonal
 from .features import Features
 from .renderer import Move
@@ -20,16 +20,19 @@ EASING = 0.1
 class Strokes(Move):
     codec: BrushCodec
     amount: Tensor
-    moments: tuple[Tensor, Tensor] | None
-    """The style's mean and deviation, at the one level where a network joins the moved cells into strokes."""
+    moments: Tensor | None
+    """Each part's mean and deviation (B, K, 2 C), at the one level where a network joins the cells into strokes."""
     eased: Tensor | None
     """How much of a slight move is let through."""
 
     @override
     def apply(self, features: Features) -> Features:
         x, original = features.map, features.originals[-1]
-        if self.moments:
-            strokes = self.codec.strokes(x, original, *self.moments, features.canvas.wrap)
+        if self.moments is not None:
+            is_whole = self.moments.shape[1] == 1
+            shares = torch.ones_like(x[:1, :1]) if is_whole or features.shares is None else features.shares
+            shares = cells_of(resized_bilinear(shares, size_of(x)))
+            strokes = self.codec.strokes(x, original, self.moments, shares, features.canvas.wrap)
             x = torch.addcmul(x, strokes, per_item(self.amount, x))
         if self.eased is not None:
             x = torch.lerp(original.to(x), x, per_item(self.eased, x))
@@ -37,7 +40,8 @@ class Strokes(Move):
 
 
 def fit_strokes(features: Features, codec: BrushCodec) -> Strokes:
-    keep, target, moments = features.aim.keep, features.aim.target, None
+    keep, target, moments = features.aim.keep, features.aim.parts or features.aim.target, None
     if target and features.level == STROKE_LEVEL:
-        moments = target.mean, diagonal(target.cov).clamp_min(0).sqrt()
+        moments = torch.cat([target.mean, diagonal(target.cov).clamp_min(0).sqrt()], 1)
+        moments = moments.unflatten(0, (len(keep), -1)) if features.aim.parts else moments[:, None]
     return Strokes(codec, 1 - keep, moments, (1 - keep) / (1 - keep + EASING * keep) if keep.any() else None)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..checks import Weights, batch_size, mixing_weights, one_of, pick_optional
+from ..checks import Weights, batch_size, mixing_weights, one_of, pick, pick_optional
 from ..media import Picture, Size
+from ..parts import CUE_WIDTHS, Outline
 from ..transport import GAUSSIAN_SHAPE, METRICS, Gaussian, concatenate, frechet_mean, w2_squared
 
 type Levels = Mapping[int, Gaussian]
@@ -31,6 +32,46 @@ class StylePicture:
 
 
 @dataclass(frozen=True)
+class Parts:
+    """The J parts of each of B pictures: what they show, and as `paint` a batch of B * J Gaussians for each level."""
+
+    weight: Tensor
+    """Its share in a mix: one, or one for each item of the mix."""
+    outline: Outline
+    paint: "Style"
+
+    @classmethod
+    def whole(cls, style: "Style") -> Self:
+        """A style that has no parts, as one part whose fill and lines are alike."""
+        twice = torch.arange(len(style)).repeat_interleave(2)
+        levels, *scales = (
+            {k: Gaussian(x.mean[twice], x.cov[twice]).rounded() for k, x in each.items()}
+            for each in (style.gaussians, *style.scales)
+        )
+        cues = torch.zeros(len(style), 2, sum(CUE_WIDTHS), dtype=torch.float64)
+        outline, paint = Outline(cues, 0.5 + cues[..., 0]), Style(style.codec, levels, tuple(scales))
+        return cls(torch.ones(1, dtype=torch.float64), outline, paint)
+
+    @property
+    def is_split(self) -> Tensor:
+        return self.outline.cues.flatten(1).any(1)
+
+    def __getitem__(self, items: slice | list[int]) -> "Parts":
+        rows = pick(torch.arange(len(self.paint)).view(self.outline.masses.shape), items).flatten().tolist()
+        paint = self.paint[rows] if len(self.outline.masses) > 1 else self.paint
+        return Parts(pick(self.weight, items), Outline(*(pick(x, items) for x in self.outline)), paint)
+
+    def expanded(self, items: int, count: int) -> "Parts":
+        """With that many items and parts. A whole picture becomes equal parts."""
+        times = count // self.outline.masses.shape[1]
+        rows, cues, masses = (
+            torch.cat([x.expand(items, *x.shape[1:])] * times, 1)
+            for x in (torch.arange(len(self.paint)).view(self.outline.masses.shape), *self.outline)
+        )
+        return Parts(self.weight.expand(items), Outline(cues, masses / times), self.paint[rows.flatten().tolist()])
+
+
+@dataclass(frozen=True)
 class Style:
     """A batch of B styles: for each level of the codec named, a mean (B, C) and a covariance (B, C, C)."""
 
@@ -42,16 +83,23 @@ class Style:
     """The shape of the cloud of colours, as quantiles (B, 4, 3, 16)."""
     pictures: tuple[tuple[StylePicture, ...], ...] | None = None
     """What each item's motifs are cut from. They are never saved."""
+    parts: tuple[Parts, ...] = ()
+    """Those of each style in a mix. They are averaged under `metric` only once they are matched to a content."""
+    metric: str = "bures"
 
     def __len__(self) -> int:
         return max(len(gaussian) for gaussian in self.gaussians.values())
 
     def __getitem__(self, items: slice | list[int]) -> "Style":
+        if len(self) == 1:
+            return self
         gaussians, *scales = ({k: x[items] for k, x in levels.items()} for levels in (self.gaussians, *self.scales))
         pictures = self.pictures
         if pictures and len(pictures) > 1:
             pictures = pictures[items] if isinstance(items, slice) else tuple(pictures[item] for item in items)
-        return Style(self.codec, gaussians, tuple(scales), pick_optional(self.colors, items), pictures)
+        parts = tuple(member for x in self.parts if (member := x[items]).weight.any())
+        colors = pick_optional(self.colors, items)
+        return Style(self.codec, gaussians, tuple(scales), colors, pictures, parts, self.metric)
 
     def detail(self, level: int, octaves: float) -> Gaussian:
         """A level at that many doublings of the base size. Beyond the picture's own size it stays the same."""
@@ -98,9 +146,34 @@ def _shapes(styles: Sequence[Style]) -> list[Tensor]:
 
 def batched(styles: Sequence[Style]) -> Style:
     """Styles of one codec as the items of one batch."""
+    if len(styles) == 1:
+        return styles[0]
     colors = torch.cat(shapes) if (shapes := _shapes(styles)) else None
     pictures = tuple(item for x in styles for item in x.pictures or ()) if all(x.pictures for x in styles) else None
-    return Style(styles[0].codec, *_combined(styles, list(styles[0].gaussians), concatenate), colors, pictures)
+    return Style(
+        styles[0].codec,
+        *_combined(styles, list(styles[0].gaussians), concatenate),
+        colors,
+        pictures,
+        _batched_parts(styles),
+        styles[0].metric,
+    )
+
+
+def _members(styles: Sequence[Style]) -> list[tuple[Parts, ...]]:
+    """The parts of each, if any has them."""
+    return [x.parts or (Parts.whole(x),) for x in styles] if any(x.parts for x in styles) else []
+
+
+def _batched_parts(styles: Sequence[Style]) -> tuple[Parts, ...]:
+    members, found = _members(styles), []
+    for index in range(max(map(len, members), default=0)):
+        each = [x[index] if index < len(x) else replace(x[0], weight=0 * x[0].weight) for x in members]
+        count = max(x.outline.masses.shape[1] for x in each)
+        each = [x.expanded(len(style), count) for x, style in zip(each, styles, strict=True)]
+        outline = Outline(*map(torch.cat, zip(*(x.outline for x in each), strict=True)))
+        found.append(Parts(torch.cat([x.weight for x in each]), outline, batched([x.paint for x in each])))
+    return tuple(found)
 
 
 def check_same_codec(style: str, other: str, other_name: str) -> None:
@@ -132,7 +205,10 @@ def mix(styles: Sequence[Style], weights: Weights | None = None, metric: str = "
     gaussians, scales = _combined(
         styles, levels, lambda each: frechet_mean(each, table, metric, tolerance=MIX_TOLERANCE)
     )
-    return Style(codec, gaussians, scales, _mixed_colors(styles, table), _mixed_pictures(styles, table))
+    weighted = zip(_members(styles), table.T, strict=False)
+    parts = tuple(replace(x, weight=x.weight * weight) for members, weight in weighted for x in members)
+    colors, pictures = _mixed_colors(styles, table), _mixed_pictures(styles, table)
+    return Style(codec, gaussians, scales, colors, pictures, parts, metric if len(styles) > 1 else styles[0].metric)
 
 
 def _mixed_colors(styles: Sequence[Style], table: Tensor) -> Tensor | None:

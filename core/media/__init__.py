@@ -2,7 +2,7 @@
 
 from .bands import Bands, dissolved, energies_of, weighted_sum
 from .films import Film, without_bars
-from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, map_of, per_item, size_of, window
+from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, map_of, per_item, ramp, size_of, window
 from .lattices import Lattice, find_lattice
 from .lighting import EVEN_LIGHT, Lighting, fit_lighting
 from .margins import without_margins
@@ -14,6 +14,7 @@ from .resampling import (
     expanded,
     filled,
     halved,
+    local_mean,
     on_grid,
     pooled,
     pooled_halves,

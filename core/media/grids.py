@@ -44,8 +44,14 @@ def map_of(cells: Tensor, like: Tensor) -> Tensor:
 
 
 def per_item(numbers: Tensor, like: Tensor) -> Tensor:
-    """Numbers for each group of frames, shaped to multiply a map."""
-    return numbers.repeat_interleave(max(1, len(like) // len(numbers))).to(like).view(-1, 1, 1, 1)
+    """A number (B,) or a vector (B, C) for each group of frames, shaped to multiply a map."""
+    vectors = numbers.reshape(len(numbers), -1, 1, 1)
+    return vectors.repeat_interleave(max(1, len(like) // len(numbers)), 0).to(like)
+
+
+def ramp(x: Tensor, limits: tuple[float, float]) -> Tensor:
+    """0 up to the first limit, and 1 from the second."""
+    return ((x - limits[0]) / (limits[1] - limits[0])).clamp(0, 1)
 
 
 def luma(pixels: Tensor) -> Tensor:

@@ -78,6 +78,16 @@ def blurred(x: Tensor, wrap: Wrap) -> Tensor:
     return expanded(pooled(x, wrap), size_of(x))
 
 
+def local_mean(x: Tensor, weights: Tensor, reach: float) -> Tensor:
+    """The weighted mean around each cell, over about that share of the map's longer side."""
+    size = size_of(x)
+    both = resized_bilinear(
+        torch.cat([x * weights, weights.expand_as(x[:, :1])], 1), scaled(size, 1 / reach / max(size))
+    )
+    both = resized_bilinear(both, size)
+    return both[:, :-1] / (both[:, -1:] + 1e-12)
+
+
 def scaled(size: Size, factor: float) -> Size:
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Self, override
 
 from torch import Tensor
@@ -13,7 +14,7 @@ from ..engine import Plan, Step
 from ..media import MaskedPicture
 from .recipe import Frames, MongeMap, Recipe
 
-VARIATION, KEEP_TONES = 0.5, 0.3
+VARIATION, KEEP_TONES, MATCH = 0.5, 0.3, engine.USUAL_MATCH
 # With keep_tones at 1, lightness weighs this many times as much in the transport's cost as all else together.
 FULL_TONES = 3.0
 
@@ -25,11 +26,13 @@ class Brush:
     seed: int = 0
     variation: float = VARIATION
     keep_tones: float = KEEP_TONES
+    match: float = MATCH
 
     def __post_init__(self) -> None:
         whole(self.seed, "seed", 0, engine.LARGEST_SEED)
         within(self.variation, "variation", 0, 1)
         within(self.keep_tones, "keep_tones", 0, 1)
+        within(self.match, "match", 0, 1)
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,24 @@ class ByScales(Recipe):
         # Noise shifts light and dark too, so a high keep_tones gets less of it.
         variation = first.strength * brush.variation * min(1, 1.25 - brush.keep_tones / 2)
         noise = partial(engine.fit_noise, style=first.style, variation=variation, seed=brush.seed)
-        return [engine.ToCanvas(self.canvas), noise, engine.Encode(self.canvas.level)]
+        has_parts = any(map(self._goes_by_parts, self.maps))
+        splitting = engine.splitting(engine.grid_of(self.content.picture.size)) if has_parts else []
+        return [*splitting, engine.ToCanvas(self.canvas), noise, engine.Encode(self.canvas.level)]
+
+    def _goes_by_parts(self, map_: MongeMap) -> bool:
+        """An origin is one Gaussian for the whole picture."""
+        return bool(self.brush.match and map_.style.parts and not map_.origin)
+
+    def _matching(self, map_: MongeMap, last: MongeMap | None) -> list[Step]:
+        """The match of the `last` map serves on, if it had the same style and mask."""
+        if not self._goes_by_parts(map_):
+            return [engine.UseMatch(None)]
+        if last and last.style is map_.style and last.mask is map_.mask and self._goes_by_parts(last):
+            return []
+        count, brush = max(len(x.strength) for x in self.maps), self.brush
+        return [
+            partial(engine.fit_match, style=map_.style, match=brush.match, keep_tones=brush.keep_tones, count=count)
+        ]
 
     @override
     def _kept_axis(self, level: int) -> Tensor:
@@ -67,11 +87,15 @@ class ByScales(Recipe):
 
     @override
     def _mapping(self, map_: MongeMap) -> list[Step]:
-        steps, keep_tones = super()._mapping(map_), self.brush.keep_tones
+        edges = [engine.fit_edges] if map_.level == engine.EDGE_LEVEL and self._goes_by_parts(map_) else []
+        last = next((a for a, b in pairwise(self.maps) if b is map_), None)
+        steps, keep_tones = [*self._matching(map_, last), *edges, *super()._mapping(map_)], self.brush.keep_tones
         if map_.level == 1 and map_.style.colors is not None:
             steps.append(partial(engine.fit_colors, shape=map_.style.colors, strength=map_.strength))
         if map_.level == 1 and keep_tones:
             steps.append(partial(engine.fit_tones, keep_tones=keep_tones))
+        if map_.level == 1 and self._goes_by_parts(map_):
+            steps.append(partial(engine.fit_skin, strength=map_.strength, keep_tones=keep_tones))
         return steps
 
     @override
@@ -82,6 +106,7 @@ class ByScales(Recipe):
     @override
     def _finishing(self) -> Plan:
         # The colours of level 1 may come from another style than the paint.
-        style = [x.style for x in self.maps if x.level > 1][-1]
+        paint = [x for x in self.maps if x.level > 1][-1]
         size, seed = self.content.picture.size, self.brush.seed
-        return [*self._refining(), *engine.enlarging(self.codec, self.canvas, size, style, seed, self.fine_paint)]
+        enlarging = engine.enlarging(self.codec, self.canvas, size, paint.style, seed, self.fine_paint)
+        return [*self._refining(), *engine.plan_of(self._matching(paint, self.maps[-1]), 0.01), *enlarging]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..codecs import Codec, LatentCodec
-from ..engine import Features, Move, Style, StylePicture, gaussian_of
+from ..engine import Aim, Features, Move, Style, StylePicture, gaussian_of
 from ..matching import Atlas, Matcher, fit_matcher
 from ..media import (
     NO_WRAP,
@@ -54,6 +54,7 @@ class MotifMove(Move):
 
     matchers: tuple[Matcher, ...]
     amount: Tensor
+    aim: Aim
 
     @override
     def apply(self, features: Features) -> Features:
@@ -65,12 +66,15 @@ class MotifMove(Move):
             change = torch.cat([matcher.partners(run, wrap) for matcher, run in runs]) - x
             broad = F.avg_pool2d(bordered(change, REACH, wrap), 2 * REACH + 1, 1)
             laid = torch.addcmul(x, change - held * broad, share)
-        return features.changed_to(laid)
+        return replace(features.changed_to(laid), aims=(*features.aims, self.aim))
 
 
 def fit_motifs(features: Features, style: Style, amount: float) -> MotifMove:
     """On features that a Monge map has just moved to the style."""
     content, aim = features.content, features.aim
+    if features.match:
+        # Where parts meet their maps are blended, so together they fall a little short of their aim.
+        aim = aim._replace(target=features.measure(features.map))
     assert aim.target and aim.contrast is not None and style.pictures
     x, count, matchers = features.map, content.groups or len(features.map), []
     runs = zip(x.chunk(count), _weights_on(x, content.weights).chunk(count), strict=True)
@@ -78,7 +82,7 @@ def fit_motifs(features: Features, style: Style, amount: float) -> MotifMove:
         target = aim.target[[index]]
         atlas = _atlas(style.pictures[index % len(style.pictures)], features, target)
         matchers.append(fit_matcher(run, weights, atlas, target, features.canvas.wrap))
-    return MotifMove(tuple(matchers), amount * (1 - aim.keep) * aim.contrast)
+    return MotifMove(tuple(matchers), amount * (1 - aim.keep) * aim.contrast, aim)
 
 
 def check_motifs(style: Style, codec: Codec, level: int) -> None:

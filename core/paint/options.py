@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from torch import Tensor
 
@@ -10,6 +11,7 @@ from ..checks import one_of, whole, within
 from ..codecs import DEEPEST_LEVEL, DETAIL_LEVEL, STROKE_LEVEL, Codec
 from ..engine import COLOR_MAPS, Canvas, Style, base_size, octaves
 from ..media import NO_WRAP, MaskedPicture, Wrap, scaled
+from ..parts import has_model
 from ..transport import METHODS
 from .by_scales import Brush, ByScales
 from .recipe import Grading, MongeMap, Recipe
@@ -29,7 +31,11 @@ def measuring_for(recipe: Recipe) -> Measuring:
     picture, canvas = recipe.content.picture, recipe.canvas
     if isinstance(recipe, ByScales):
         return Measuring(
-            recipe.codec.plain, canvas.level, picture, max(0, math.ceil(octaves(canvas.size, picture.size)))
+            recipe.codec.plain,
+            canvas.level,
+            picture,
+            max(0, math.ceil(octaves(canvas.size, picture.size))),
+            recipe.brush.match > 0,
         )
     return Measuring(canvas.codec, canvas.level, picture)
 
@@ -64,6 +70,14 @@ class PaintOptions:
         one_of(METHODS, self.method, "method")
         one_of(COLOR_MAPS, self.color_map, "color_map")
         one_of(ORDERS, self.order, "order")
+
+    def as_far_as_possible(self, content: MaskedPicture) -> Self:
+        """Without the model that finds parts, the picture is painted as a whole."""
+        needs_model = self.brush.match and isinstance(self.recipe_without_style(content), ByScales)
+        return self.as_a_whole() if needs_model and not has_model() else self
+
+    def as_a_whole(self) -> Self:
+        return replace(self, brush=replace(self.brush, match=0.0))
 
     def _strength_at(self, level: int) -> float:
         if level == 1 and self.keep_colors and self.codec.plain_first_level:
@@ -103,12 +117,12 @@ class PaintOptions:
         if colors and isinstance(blank, Grading):
             return self.recipe(content, colors, strength)
         if colors and self.codec.plain_first_level:
-            paint = replace(style, gaussians={**style.gaussians, 1: colors.at(1)}, colors=None)
+            paint = replace(style, gaussians={**style.gaussians, 1: colors.at(1)}, colors=None, parts=())
         motif_level = max(min(blank.canvas.level, STROKE_LEVEL), self.bottom_level)
         maps = [
             MongeMap(
                 level,
-                paint,
+                paint if level == 1 else style,
                 strength * self._strength_at(level),
                 self.method,
                 self.motifs if level == motif_level else 0.0,

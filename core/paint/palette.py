@@ -46,13 +46,14 @@ def style_palette(
 
     def job() -> Palette:
         with runtime.share(0, 0.1):
-            how = measuring_for(PaintOptions(codec, codec.top(None)).recipe_without_style(MaskedPicture(picture)))
+            options = PaintOptions(codec, codec.top(None)).as_far_as_possible(MaskedPicture(picture))
+            how = measuring_for(options.recipe_without_style(MaskedPicture(picture)))
             styles = [measured(corner, how, f"corner {index + 1}") for index, corner in enumerate(corners)]
             if max(len(picture), *map(len, styles)) > 1:
                 raise ValueError("A palette takes one content image and one style at each corner, not batches.")
             mixes = mix(styles, grid.weights.T, metric)
         with runtime.share(0.1, 1):
-            images = stylize(content, mixes, strength=strengths, codec=codec)
+            images = stylize(content, mixes, strength=strengths, match=options.brush.match, codec=codec)
         return Palette(images, contact_sheet(images, grid), grid.weights)
 
     return runtime.run(job, content, device, progress)

@@ -143,7 +143,8 @@ class Recipe:
 
     def with_content(self, content: MaskedPicture, frames: Frames) -> Self:
         """For other content, which is those `frames` of this one as far as masks go."""
-        return replace(self, content=content).with_maps(lambda x: replace(x, mask=pick_optional(x.mask, frames)))
+        masks = {id(x.mask): pick_optional(x.mask, frames) for x in self.all_maps}
+        return replace(self, content=content).with_maps(lambda x: replace(x, mask=masks[id(x.mask)]))
 
     def for_sample(self, sample: MaskedPicture, frames: Frames) -> Self:
         """To be fitted on frames that may have another size. They keep their own scale, as the content does."""
@@ -159,9 +160,12 @@ class Recipe:
 
     def with_settings_of(self, frames: Frames) -> Self:
         """With the styles and strengths that a schedule gives those frames."""
+        # Maps that share a style go on sharing it, and so share its match.
+        styles = {id(x.style): x.style for x in self.all_maps}
+        styles = {key: style[frames] for key, style in styles.items()}
         return self.with_maps(
             lambda x: replace(
-                x, style=x.style[frames], strength=pick(x.strength, frames), origin=x.origin and x.origin[frames]
+                x, style=styles[id(x.style)], strength=pick(x.strength, frames), origin=x.origin and x.origin[frames]
             )
         )
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import torch
@@ -21,11 +22,16 @@ from ..engine import (
     check_same_codec,
     color_shape,
     color_style_of,
-    gaussian_of,
+    follow,
+    grid_of,
     mix,
     octaves,
+    parts_of,
+    plan_of,
+    splitting,
 )
-from ..media import MaskedPicture, Picture, Size, Source, cells_of, scaled, without_margins
+from ..media import MaskedPicture, Picture, Size, Source, cells_of, filled, scaled, without_margins
+from ..parts import has_model
 from ..runtime import Device, Progress
 
 type Reference = Source | Style
@@ -51,10 +57,13 @@ class Measuring:
     content: Picture | None = None
     scales: int | None = None
     """For painting by scales, how many larger ones are needed."""
+    parts: bool = False
 
     @classmethod
     def for_any_use(cls, codec: Codec) -> Self:
-        return cls(codec, codec.depth, scales=MOST_SCALES if codec.brushes else None)
+        return cls(
+            codec, codec.depth, scales=MOST_SCALES if codec.brushes else None, parts=bool(codec.brushes) and has_model()
+        )
 
     def is_content(self, picture: Picture) -> bool:
         content = self.content.frames if self.content else picture.frames[:0]
@@ -97,6 +106,13 @@ def style_from(features: Features) -> Style:
     return replace(style, colors=color_shape(features), pictures=_pictures(features))
 
 
+def with_parts(style: Style, features: Features, larger: Sequence[dict[int, Tensor]] = ()) -> Style:
+    """The style of these features, and of their maps at any `larger` scales, with its parts."""
+    with runtime.share(0, 0):
+        split, _ = follow(plan_of(splitting(grid_of(features.content.picture.size), is_style=True)), features)
+    return replace(style, parts=(parts_of(split, larger),))
+
+
 def _measurable(source: MaskedPicture, name: str) -> MaskedPicture:
     """Refuses a mask or an alpha that leaves nothing to measure."""
     weights, groups = source.weights, source.groups
@@ -124,13 +140,17 @@ def _style_of(source: MaskedPicture, how: Measuring, name: str) -> Style:
     if how.codec.grades_from(how.level):
         return color_style_of(_measurable(source, name), how.codec)
     size, pixels = how.size(picture), picture.in_range()
-    style = statistics(Features.of(source, Canvas(how.codec, how.level, size), pixels), name)
-    scales, own = [], octaves(size, picture.size)
+    features = Features.of(source, Canvas(how.codec, how.level, size), pixels)
+    style, larger, own = statistics(features, name), [], octaves(size, picture.size)
     for scale in range(min(how.scales or 0, MOST_SCALES, math.ceil(own))):
         canvas = Canvas(how.codec, DETAIL_LEVEL, scaled(picture.size, 2 ** min(0, scale + 1 - own)))
-        fine = canvas.maps(canvas.pixels(pixels))[-1]
-        scales.append({DETAIL_LEVEL: gaussian_of(fine, source.weights, source.groups)})
-    return replace(style, scales=tuple(scales))
+        larger.append({DETAIL_LEVEL: canvas.maps(canvas.pixels(pixels))[-1]})
+    style = replace(style, scales=tuple({k: features.measure(x) for k, x in maps.items()} for maps in larger))
+    if not how.parts:
+        return style
+    # The model sees a whole picture at once, but what a mask leaves out must have no say.
+    shown = pixels if source.area is None or how.is_content(picture) else filled(pixels, source.area)
+    return with_parts(style, replace(features, full_size=shown), larger)
 
 
 def measured(reference: Reference, how: Measuring, name: str, mask: Tensor | None = None, pool: bool = False) -> Style:
@@ -170,12 +190,13 @@ def mix_references(
     There is a weight for each reference. One that is a list of B numbers gives a batch of B mixes.
     """
 
+    how = cache(Measuring.for_any_use)
+
     def style_of(index: int) -> Style:
         reference, name = references[index], f"style {index + 1}"
         if isinstance(reference, Style):
             return reference
-        used = codec_for(Picture.of(reference, name), codec, name)
-        return measured(reference, Measuring.for_any_use(used), name)
+        return measured(reference, how(codec_for(Picture.of(reference, name), codec, name)), name)
 
     pictures = (Picture.of(x, f"style {i + 1}").frames for i, x in enumerate(references) if not isinstance(x, Style))
     first = next(pictures, torch.empty(0))

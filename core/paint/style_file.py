@@ -1,19 +1,22 @@
 """Styles as safetensors files. They hold statistics, never the reference images. docs/api.md gives the format."""
 
 import json
+from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 
+import torch
 from safetensors.torch import save
 from torch import Tensor
 
 from ..codecs import DEEPEST_LEVEL
-from ..engine import Style
+from ..engine import Parts, Style
 from ..files.tensors import read_tensors
 from ..files.writing import write_bytes
-from ..transport import SHAPE, Gaussian
+from ..parts import CUE_WIDTHS, Outline
+from ..transport import METRICS, SHAPE, Gaussian
 
-FORMAT, VERSION, STYLE_SUFFIX = "ot-style", 2, ".safetensors"
+FORMAT, VERSION, STYLE_SUFFIX = "ot-style", 3, ".safetensors"
 
 
 def save_style(style: Style, path: Path | str) -> None:
@@ -23,14 +26,21 @@ def save_style(style: Style, path: Path | str) -> None:
     write_bytes(Path(path), style_bytes(style))
 
 
-def style_bytes(style: Style) -> bytes:
-    """The contents of the file that `save_style` writes."""
+def _gaussian_tensors(style: Style) -> dict[str, Tensor]:
     named = {f"level{level}": x for level, x in style.gaussians.items()}
     named |= {f"scale{n}.level{level}": x for n, scale in enumerate(style.scales, 1) for level, x in scale.items()}
-    tensors = {f"{name}.{part}": x for name, gaussian in named.items() for part, x in vars(gaussian).items()}
-    tensors |= {} if style.colors is None else {"colors": style.colors}
+    return {f"{name}.{field}": x for name, gaussian in named.items() for field, x in vars(gaussian).items()}
+
+
+def style_bytes(style: Style) -> bytes:
+    """The contents of the file that `save_style` writes."""
+    tensors = _gaussian_tensors(style) | ({} if style.colors is None else {"colors": style.colors})
+    for number, parts in enumerate(style.parts, 1):
+        # They were measured in single precision, and are most of the file.
+        own = {name: x.float() for name, x in (_gaussian_tensors(parts.paint) | parts.outline._asdict()).items()}
+        tensors |= {f"parts{number}.{name}": x for name, x in (own | {"weight": parts.weight}).items()}
     tensors = {name: x.contiguous().clone() for name, x in tensors.items()}
-    data = save(tensors, {"format": FORMAT, "version": str(VERSION), "codec": style.codec})
+    data = save(tensors, {"format": FORMAT, "version": str(VERSION), "codec": style.codec, "metric": style.metric})
     # The library shuffles the metadata, but equal styles must give equal files.
     length = int.from_bytes(data[:8], "little")
     header = json.dumps(json.loads(data[8 : 8 + length]), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
@@ -49,15 +59,15 @@ def load_style(path: Path | str) -> Style:
             "Update comfyui-ot-style."
         )
     try:
-        return _style_from({name: x.double() for name, x in tensors.items()}, metadata["codec"])
+        return _style_from(
+            {name: x.double() for name, x in tensors.items()}, metadata["codec"], metadata.get("metric", "bures")
+        )
     except ValueError as error:
         raise ValueError(f"{path} is damaged: {error}. {fix}") from None
 
 
-def _style_from(tensors: dict[str, Tensor], codec: str) -> Style:
-    """Version 1 is version 2 without scales and colours."""
-    if not all(x.isfinite().all() for x in tensors.values()):
-        raise ValueError("it holds NaN or infinity")
+def _taken_gaussians(tensors: dict[str, Tensor], prefix: str, codec: str) -> Style:
+    """Removes the levels and scales under a prefix from `tensors`."""
 
     def taken(name: str) -> Gaussian | None:
         mean, cov = tensors.pop(f"{name}.mean", None), tensors.pop(f"{name}.cov", None)
@@ -67,16 +77,47 @@ def _style_from(tensors: dict[str, Tensor], codec: str) -> Style:
             raise ValueError(f"{name} is incomplete")
         return Gaussian(mean, cov)
 
-    def levels_of(prefix: str) -> dict[int, Gaussian]:
-        return {level: x for level in range(1, DEEPEST_LEVEL + 1) if (x := taken(f"{prefix}level{level}"))}
+    def levels_of(scale: str) -> dict[int, Gaussian]:
+        return {level: x for level in range(1, DEEPEST_LEVEL + 1) if (x := taken(f"{prefix}{scale}level{level}"))}
 
     levels = levels_of("")
     scales = list(takewhile(bool, (levels_of(f"scale{number}.") for number in count(1))))
-    style = Style(codec, levels, tuple(scales), tensors.pop("colors", None))
-    if tensors or not levels:
+    if not levels:
         raise ValueError("it does not hold a style's levels")
     if any(k not in levels or x.cov.shape != levels[k].cov.shape for scale in scales for k, x in scale.items()):
         raise ValueError("its scales do not fit its levels")
-    if style.colors is not None and style.colors.shape != (len(style), *SHAPE):
+    return Style(codec, levels, tuple(scales))
+
+
+def _is_one(x: Tensor) -> bool:
+    return bool((x - 1).abs().max() < 1e-4)
+
+
+def _taken_parts(tensors: dict[str, Tensor], prefix: str, whole: Style) -> Parts:
+    paint = _taken_gaussians(tensors, prefix, whole.codec)
+    weight, cues, masses = (tensors.pop(prefix + name, torch.empty(())) for name in ("weight", "cues", "masses"))
+    is_outline = masses.ndim == 2 and cues.shape == (*masses.shape, sum(CUE_WIDTHS)) and weight.ndim == 1
+    if not is_outline or {len(weight), len(masses)} - {1, len(whole)} or masses.shape[1] % 2:
+        raise ValueError("its parts are incomplete")
+    if (masses <= 0).any() or (weight < 0).any() or not _is_one(masses.sum(1)):
+        raise ValueError("its parts do not add up")
+    shapes = {level: x.mean.shape for level, x in paint.gaussians.items()}
+    if any(shapes.get(level) != (masses.numel(), x.mean.shape[1]) for level, x in whole.gaussians.items()):
+        raise ValueError("its parts do not fit its levels")
+    return Parts(weight, Outline(cues, masses), paint)
+
+
+def _style_from(tensors: dict[str, Tensor], codec: str, metric: str) -> Style:
+    """Version 2 is version 3 without parts, and version 1 lacks scales and colours too."""
+    if not all(x.isfinite().all() for x in tensors.values()):
+        raise ValueError("it holds NaN or infinity")
+    whole, colors = _taken_gaussians(tensors, "", codec), tensors.pop("colors", None)
+    prefixes = takewhile(lambda prefix: f"{prefix}masses" in tensors, (f"parts{number}." for number in count(1)))
+    parts = tuple(_taken_parts(tensors, prefix, whole) for prefix in prefixes)
+    if tensors or metric not in METRICS:
+        raise ValueError("it does not hold a style's levels")
+    if parts and not _is_one(torch.stack(torch.broadcast_tensors(*(x.weight for x in parts))).sum(0)):
+        raise ValueError("its parts do not add up")
+    if colors is not None and colors.shape != (len(whole), *SHAPE):
         raise ValueError("its colours do not fit its levels")
-    return style
+    return replace(whole, colors=colors, parts=parts, metric=metric)

@@ -16,11 +16,11 @@ from ..media import WRAPS, MaskedPicture, Picture, Source, resized_bilinear, wit
 from ..motion import SharedFit
 from ..runtime import Device, Progress
 from .batch import paint_batch
-from .by_scales import KEEP_TONES, VARIATION, Brush
+from .by_scales import KEEP_TONES, MATCH, VARIATION, Brush
 from .motifs import check_motifs
 from .options import PaintOptions, measuring_for
 from .recipe import Grading, Recipe
-from .references import Measuring, Reference, References, measured, style_from
+from .references import Measuring, Reference, References, measured, style_from, with_parts
 
 # A fit_on below this, and below a quarter of the content, gives maps that blow up on the content.
 SMALLEST_FIT_ON = 256**2
@@ -33,6 +33,8 @@ class Region:
     style: Reference
     mask: Tensor
     strength: Schedule = 1.0
+    style_mask: Tensor | None = None
+    """The part of its style to use, in place of the job's own `style_mask`."""
 
 
 def stylize[S: Source](
@@ -48,6 +50,7 @@ def stylize[S: Source](
     variation: float = VARIATION,
     motifs: float = 0.0,
     keep_tones: float = KEEP_TONES,
+    match: float = MATCH,
     keep_colors: bool = False,
     color_style: Reference | None = None,
     photographic: bool = False,
@@ -73,7 +76,7 @@ def stylize[S: Source](
 
     Images are (B, H, W, C) in [0, 1], masks are (B, H, W), and latents are ComfyUI's dicts. A `Schedule` is one
     number, or one for each frame. The paper's loops, latents and other codecs paint at the picture's own scale,
-    where `seed`, `variation` and `keep_tones` have no part.
+    where `seed`, `variation`, `keep_tones` and `match` have no part.
 
     Args:
         styles: A picture or a `Style`, a list of them to mix, or a list of regions.
@@ -86,6 +89,8 @@ def stylize[S: Source](
         variation: From 0 to 1: how much the seed paints into smooth areas.
         motifs: From 0 to 1: how much of the style's own textons to lay. It needs the style's pictures.
         keep_tones: From 0 to 1: how closely light and dark follow the content.
+        match: From 0 to 1: how closely each part takes the paint of its like in the style, as skin that of skin.
+            At 0, one map serves the whole picture.
         keep_colors: Take only the strokes from the style.
         color_style: Take the colours from this one.
         photographic: Change colour and tone without painting.
@@ -127,12 +132,14 @@ def stylize[S: Source](
         level_strengths=tuple(by_level),
         wrap=choose(WRAPS, wrap, "wrap"),
         refine=refine,
-        brush=Brush(seed, variation, keep_tones),
+        brush=Brush(seed, variation, keep_tones, match),
         motifs=motifs,
         keep_colors=keep_colors,
         color_map=color_map,
     )
     masked, strengths = MaskedPicture(picture, picture.checked_mask(mask, "mask")), schedule(strength, "strength")
+    # What a fit_mask selects is one Gaussian for the whole picture.
+    options = options.as_far_as_possible(masked) if fit_mask is None else options.as_a_whole()
     blank = options.recipe_without_style(masked)
     check_refinable(refine, blank.canvas.size, codec)
     if not blank.keeps_range:
@@ -144,9 +151,11 @@ def stylize[S: Source](
     if regions and (len(regions) < len(given) or weights is not None):
         raise ValueError("Regions are not mixed by weight. Give only regions, each with its own style and strength.")
 
-    def style_of(references: Sequence[Reference], weights: Weights | None, part: MaskedPicture) -> Style:
+    def style_of(
+        references: Sequence[Reference], weights: Weights | None, part: MaskedPicture, where: Tensor | None
+    ) -> Style:
         names = ["style"] if len(references) == 1 else [f"style {i + 1}" for i in range(len(references))]
-        found = [measured(r, measuring_for(blank), n, style_mask) for r, n in zip(references, names, strict=True)]
+        found = [measured(r, measuring_for(blank), n, where) for r, n in zip(references, names, strict=True)]
         if schedule(content_weight, "content_weight", torch.inf).any():
             if weights is not None:
                 # Refuses a wrong number of weights, before the content's own is added.
@@ -164,9 +173,10 @@ def stylize[S: Source](
             recipes = []
             for region in regions:
                 part, own_strengths = _region_of(region, masked, strengths)
-                recipes.append(options.recipe(part, style_of([region.style], None, part), own_strengths, colors))
+                where = style_mask if region.style_mask is None else region.style_mask
+                recipes.append(options.recipe(part, style_of([region.style], None, part, where), own_strengths, colors))
             if not regions:
-                style = style_of([x for x in given if not isinstance(x, Region)], weights, masked)
+                style = style_of([x for x in given if not isinstance(x, Region)], weights, masked, style_mask)
                 recipes.append(options.recipe(masked, style, strengths, colors))
         with runtime.share(0.1, 1):
             return cast(S, picture.returned(paint_batch(recipes, shared)))
@@ -202,7 +212,8 @@ def _own_style(blank: Recipe, shared: SharedFit) -> Style:
         if isinstance(blank, Grading):
             return color_style_of(part, blank.canvas.codec)
         recipe = blank.for_sample(part, slice(None))
-        return style_from(Features.of(recipe.content, recipe.canvas))
+        features = Features.of(recipe.content, recipe.canvas)
+        return with_parts(style_from(features), features) if measuring_for(blank).parts else style_from(features)
 
     runs, styles = shared.runs(content.picture, len(content.picture)), []
     for run in runs:

@@ -1,6 +1,17 @@
 """Optimal transport between clouds of vectors. Nothing here knows about images."""
 
-from .gaussian import RIDGE, Gaussian, chunk_length, concatenate, from_moments, measure, moments, w2_squared
+from .gaussian import (
+    RIDGE,
+    Gaussian,
+    chunk_length,
+    concatenate,
+    from_moments,
+    measure,
+    merged,
+    moments,
+    moments_of_parts,
+    w2_squared,
+)
 from .linalg import diagonal, trace
 from .maps import METHODS, AffineMap, BlendedMap, Transport, bounded, fit_map, within_span
 from .means import METRICS, frechet_mean

@@ -13,6 +13,7 @@ from .linalg import add_to_diagonal, diagonal, sqrtm, trace
 # The ridge is a share of the mean variance. Less turns the faint directions of a flat sky into noise.
 RIDGE = 3e-3
 RIDGE_FLOOR = 1e-8
+ROUNDING = 3e-6
 CHUNK_VALUES = 2**19
 
 
@@ -30,9 +31,23 @@ class Gaussian:
         """A single Gaussian stands for every item of a batch."""
         return self if len(self) == 1 else Gaussian(self.mean[items], self.cov[items])
 
+    def rounded(self) -> "Gaussian":
+        """To what a file holds in single precision."""
+        return Gaussian(self.mean.float().double(), self.cov.float().double())
+
 
 def concatenate(gaussians: Sequence[Gaussian]) -> Gaussian:
     return Gaussian(torch.cat([g.mean for g in gaussians]), torch.cat([g.cov for g in gaussians]))
+
+
+def merged(parts: Gaussian, weights: Tensor) -> Gaussian:
+    """The moments of B * K mixtures, with weights (B, K, J) whose rows sum to one, of B * J or else of J Gaussians."""
+    channels = parts.mean.shape[1]
+    means, covs = (x.reshape(-1, weights.shape[2], x[0].numel()) for x in (parts.mean, parts.cov))
+    mean = weights @ means
+    apart = means[:, None] - mean[:, :, None]
+    between = (apart * weights[..., None]).mT @ apart
+    return Gaussian(mean.flatten(0, 1), (weights @ covs).view(-1, channels, channels) + between.flatten(0, 1))
 
 
 def chunk_length(cells: Tensor) -> int:
@@ -70,6 +85,20 @@ def moments(cells: Tensor, weights: Tensor | None = None) -> Tensor:
         pivot, mass = reduce(torch.add, (w[:, None] @ x.to(precise) for x, w in zip(pieces, parts, strict=True))), 1
     sums = reduce(torch.add, (_sums(x, pivot, w) for x, w in zip(pieces, shares, strict=True)))
     return torch.cat([pivot, sums / mass], 1)
+
+
+def moments_of_parts(cells: Tensor, shares: Tensor) -> Tensor:
+    """The same as (B * K, 2 + C, C), for K sets of weights (B, N, K). All K share one product with the cells."""
+    cells, shares = cells.float(), shares / shares.sum(1, keepdim=True).clamp_min(1e-30)
+    pivot, length = shares.mean(2)[:, None] @ cells, max(256, chunk_length(cells) // shares.shape[2])
+    centred = cells - pivot
+    pieces = zip(centred.split(length, 1), shares.split(length, 1), strict=True)
+    second = reduce(torch.add, ((w[..., None] * x[:, :, None]).flatten(2).mT @ x for x, w in pieces))
+    # One pivot is far from a flat part, whose variance rounding could then make negative.
+    second = second.unflatten(1, (shares.shape[2], -1))
+    second = add_to_diagonal(second, ROUNDING * trace(second))
+    rows = [pivot.expand(-1, shares.shape[2], -1), shares.mT @ centred, second]
+    return torch.cat([x.reshape(len(cells) * shares.shape[2], -1, cells.shape[2]) for x in rows], 1)
 
 
 def from_moments(found: Sequence[Tensor]) -> list[Gaussian]:

@@ -11,6 +11,8 @@ from ..checks import choose
 from .gaussian import RIDGE, Gaussian, cells_per_row, chunk_length, ridged
 from .linalg import diagonal, identity_like, spectral, sqrtm, trace
 
+FEW_CHANNELS = 3
+
 
 class Transport(Protocol):
     """A frozen value that a function has fitted, such as `fit_map` or a rule. It can be kept and applied later."""
@@ -73,6 +75,24 @@ class AffineMap:
             centred = (piece.reshape(len(piece), -1, wide.shape[1]) - start).expand(len(out), -1, -1)
             torch.baddbmm(end, centred, wide.expand(len(out), -1, -1), out=out.view(centred.shape))
         return moved
+
+    def blended(self, cells: Tensor, shares: Tensor) -> Tensor:
+        """As K maps for each item: a cell (B, N, C) goes to the mean of where they take it, by its shares (B, N, K)."""
+        start, end = (x.to(cells).unflatten(0, (-1, shares.shape[2])) for x in (self.start, self.end))
+        matrices = self.matrix.mT.to(cells).unflatten(0, start.shape[:2])
+        shares, channels = shares.to(cells), cells.shape[2]
+        if channels <= FEW_CHANNELS:
+            # With so few it is less work to blend the maps than their results.
+            own = shares @ torch.cat([matrices, end[:, :, None] - start[:, :, None] @ matrices], 2).flatten(2)
+            *rows, moved = own.unflatten(2, (-1, channels)).unbind(2)
+            for row, channel in zip(rows, cells.split(1, 2), strict=True):
+                moved = torch.addcmul(moved, row, channel)
+            return moved
+        pieces, length = [], max(256, chunk_length(cells) // shares.shape[2])
+        for piece, share in zip(cells.split(length, 1), shares.split(length, 1), strict=True):
+            centred = (piece[:, :, None] - start[:, None]).mul_(share[..., None])
+            pieces.append(torch.baddbmm(share @ end, centred.flatten(2), matrices.flatten(1, 2)))
+        return torch.cat(pieces, 1)
 
     def partway(self, t: Tensor) -> "AffineMap":
         """McCann's interpolation (1997), (1 - t) x + t T(x), with t of shape (B,)."""

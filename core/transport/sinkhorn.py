@@ -35,7 +35,8 @@ class Potentials:
 
 
 def squared_distances(x: Tensor, y: Tensor) -> Tensor:
-    return torch.addmm(y.square().sum(1), x, y.T, alpha=-2).add_(x.square().sum(1, keepdim=True))
+    """(..., N, M), between points (..., N, C) and (..., M, C)."""
+    return (-2 * x @ y.mT).add_(y.square().sum(-1)[..., None, :]).add_(x.square().sum(-1, keepdim=True))
 
 
 def uniform(points: Tensor) -> Tensor:

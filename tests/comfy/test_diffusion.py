@@ -42,7 +42,7 @@ def assert_moments(latent, style):
     assert (found.cov - wanted.cov).abs().max() < 0.01 * wanted.cov.abs().max()
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("video", [False, True])
 def test_full_strength_reaches_the_style_and_none_changes_nothing(server, video):
     sampler = Sampler(server, video)
@@ -62,6 +62,7 @@ def test_a_mix_of_styles_and_chained_patches(server):
     assert chained[..., :7].std() < 1.5 * first["samples"].std()
 
 
+@pytest.mark.sweep(cases=0)
 def test_the_window_and_the_mask_hold(server):
     sampler = Sampler(server)
     early = {"add_noise": "enable", "end_at_step": 2, "return_with_leftover_noise": "enable"}
@@ -77,6 +78,7 @@ def test_the_window_and_the_mask_hold(server):
     assert_moments(masked[..., :8], sampler.styles[0]["samples"])
 
 
+@pytest.mark.sweep(cases=0)
 def test_styles_pair_with_the_samplers_batch_or_are_mixed(server):
     sampler = Sampler(server)
     first, second = (style["samples"] for style in sampler.styles)

@@ -68,7 +68,7 @@ def without(*names):
     return {name: weight for name, weight in WEIGHTS.items() if name not in names}
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("kind", MIXERS)
 def test_each_weight_stays_with_its_input(editor, kind):
     stem = MIXERS[kind]
@@ -100,6 +100,7 @@ def test_a_mix_is_the_same_inside_a_subgraph_and_out_again(editor):
     assert editor.prompt() == before
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_mix_with_a_gap_paints_with_the_weights_on_the_screen(server, editor):
     editor.mix()
     editor.painting("mix")
@@ -156,6 +157,7 @@ def test_a_pasted_graph_is_the_same_graph(server, editor, kind):
     assert editor.prompt() == before
 
 
+@pytest.mark.sweep(cases=0)
 def test_controls_that_would_change_nothing_are_greyed_out(editor):
     editor.mix()
     assert editor.idle("mix") == []
@@ -169,7 +171,7 @@ def test_controls_that_would_change_nothing_are_greyed_out(editor):
     assert editor.idle("paint") == ["target_index"]
     editor.set("paint", {"source_stats": "target_frame", "order": "coarse_to_fine"})
     # "fixed" is the control under the seed.
-    assert editor.idle("paint") == ["seed", "fixed", "variation", "keep_tones"]
+    assert editor.idle("paint") == ["seed", "fixed", "variation", "keep_tones", "match"]
     editor.set("paint", {"photographic": True})
     editor.reload()
     assert {"brush_size", "refine", "top_level"} <= {*editor.idle("paint")} and "strength" not in editor.idle("paint")
@@ -195,7 +197,7 @@ def either_look(page, request):
     page.evaluate(choose, False)
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("saver", ["OTSaveLUT", "OTSaveStyle"])
 def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, either_look, editor, saver):
     editor.samples("chelsea", "shapes")
@@ -228,7 +230,7 @@ def test_a_saver_shows_and_offers_its_file_and_writes_each_once(server, either_l
     assert run_and_download("_b_a & b_2") == ["_b_a & b", "_b_a & b_2"]
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("kind", ["OTCoarseToFine", "OTRegion", "OTTextureMorph"])
 def test_an_unpainted_mask_is_named_on_its_node(server, editor, kind):
     editor.add("LoadImage", "own", {"image": "your_key.png"})
@@ -254,6 +256,7 @@ def test_an_unpainted_mask_is_named_on_its_node(server, editor, kind):
     note.wait_for(state="detached", timeout=5000)
 
 
+@pytest.mark.sweep(cases=0)
 def test_four_level_blueprints_and_a_decode_give_the_painting(server, editor):
     editor.samples("chelsea", "shapes")
     for kind, title in [

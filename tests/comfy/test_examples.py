@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from ot_style import core
-from ot_style.core.choices import KEEP_TONES, VARIATION
+from ot_style.core.choices import KEEP_TONES, MATCH, VARIATION
 from ot_style.core.image_files import read_image
 from ot_style.samples import SAMPLES
 from tests.comfy.browser import load, pictures, press_run
@@ -122,6 +122,7 @@ def test_a_saved_picture_restores_its_graph_and_gives_itself_again(server, page)
     assert torch.equal(read_image(first), read_image(second))
 
 
+@pytest.mark.sweep(cases=0)
 def test_the_hand_wired_template_gives_the_default_painting(server, page):
     load(page, PROJECT / "example_workflows" / "Style transfer wired by hand.json")
     (made,) = pictures(server, press_run(page, server))
@@ -129,10 +130,11 @@ def test_the_hand_wired_template_gives_the_default_painting(server, page):
     assert (read_image(made) - expected).abs().max() < 1.01 / 255
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_released_graph_gets_the_new_defaults_and_a_fixed_seed(server, page):
     load(page, PROJECT / "tests" / "released" / "graphs" / "Quick style transfer.json")
     press_run(page, server)
-    assert page.evaluate(VALUES, 3)[12:] == [0, "fixed", VARIATION, KEEP_TONES, 0]
+    assert page.evaluate(VALUES, 3)[12:] == [0, "fixed", VARIATION, KEEP_TONES, 0, MATCH]
 
 
 def test_the_level_blueprint_is_a_map_and_a_step_down(server, page):

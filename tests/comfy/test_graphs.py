@@ -25,14 +25,15 @@ def test_the_shortest_graph(server, photo, painting):
     g.OTCoarseToFine(content=content, style=style)
     with pytest.raises(GraphError, match="Load Image inverts alpha"):
         g.run(g.OTCoarseToFine(content=content, style=style, style_mask=style[1]))
+    assert (server.base / "models" / "ot_dinov2" / "model.safetensors").is_file()
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("strength", [1.0, 0.5])
 def test_the_hand_wired_graph_gives_the_same_picture(server, painting, shapes, strength):
     image = torch.cat([sample("astronaut", 99, 125), torch.rand(1, 99, 125, 1)], 3)
     g = server.graph()
-    styles = [g.OTGaussianStats(source=g.OTEncode(source=x)) for x in (painting, shapes)]
+    styles = [g.OTGaussianStats(source=x) for x in (painting, shapes)]
     mixed = g.OTFrechetMean(styles={"style_1": styles[0], "style_3": styles[1]}, weight_3=0.5)
     features = g.OTCanvas(content=image)
     for stop in ("next_level", "next_level", "next_level", "picture"):
@@ -89,6 +90,7 @@ def test_settings_reach_the_core(server, photo, painting, shapes):
         assert psnr(result, pairs[index][1]) > 35, index
 
 
+@pytest.mark.sweep(cases=0)
 def test_maps_follow_a_grown_tile_and_a_mix_of_three(server, photo, painting, shapes):
     g, textures = server.graph(), [photo, painting, shapes]
     tile = g.OTSynthesize(texture=photo, width=160, height=96, seed=2)
@@ -100,6 +102,7 @@ def test_maps_follow_a_grown_tile_and_a_mix_of_three(server, photo, painting, sh
     assert likeness(inverse, made) < -0.9 and likeness(carried, mixed) > 0.9
 
 
+@pytest.mark.sweep(cases=0)
 def test_changing_t_reruns_only_the_blend(server, photo, shapes):
     g = server.graph()
     matching = g.OTTextonMatch(a=g.OTEncode(source=photo), b=g.OTEncode(source=shapes))
@@ -111,6 +114,7 @@ def test_changing_t_reruns_only_the_blend(server, photo, shapes):
     assert set(g.nodes) - set(cached) == {blend.number} and "converged" in report
 
 
+@pytest.mark.sweep(cases=0)
 def test_saved_styles_stay_in_their_folder_and_load_again(server, photo, painting, shapes):
     names = []
     for picture in (painting, shapes):
@@ -182,6 +186,7 @@ def test_a_growing_input_with_nothing_connected_says_so(server, photo):
             g.run(add(g))
 
 
+@pytest.mark.sweep(cases=0)
 def test_cancel_stops_a_long_job_and_the_next_is_right(server, photo, painting):
     g = server.graph()
     g.PreviewImage(images=g.OTCoarseToFine(content=sample("coffee", 512), style=painting, refine=2000))

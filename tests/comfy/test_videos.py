@@ -50,7 +50,7 @@ JOBS = {
 }
 
 
-@pytest.mark.sweep(cases=3)
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize(("start", "length"), [(0, 0), (0.5, 0.25), (-0.25, 0)])
 def test_a_video_comes_back_with_its_sound_and_its_trim(server, clip, job, start, length):
@@ -89,6 +89,7 @@ def test_a_video_gives_no_frames_to_save(server, clip, painting):
     assert saved(server, g, graded[2]).suffix == ".mp4" and len(pictures(server, g.history)) == 1
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_cancelled_video_and_one_that_the_host_forgets_leave_no_file(server, clip, painting):
     g = server.graph()
     saved(server, g, g.OTColorGrade(content=g.LoadVideo(file=clip.name), references={"reference_1": painting})[2])

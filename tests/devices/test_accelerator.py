@@ -11,7 +11,6 @@ import torch
 import torchgen
 import yaml
 
-from ot_style.core.transport import RULES
 from tests.devices import worker
 from tests.devices.jobs import JOBS, PAINTINGS
 from tests.pictures import psnr, sample, sharpness, style_gap
@@ -48,7 +47,7 @@ def test_the_pretend_device_refuses_what_real_ones_do(pool, fault, message):
     assert message in pool.submit(worker.commit_fault, fault).result()
 
 
-# By default each job runs in one of the setups, which take turns. The last jobs are a sweep of the rules.
+# Each job runs in each setup. The setups take turns, so that the first cases cover them all.
 CASES = [
     (name, setup)
     for turn in range(len(worker.SETUPS))
@@ -56,7 +55,7 @@ CASES = [
 ]
 
 
-@pytest.mark.sweep(cases=len(JOBS) - 2 * len(RULES))
+@pytest.mark.sweep(cases=2 * len(worker.SETUPS))
 @pytest.mark.parametrize(("name", "setup"), CASES)
 def test_a_job_runs_on_the_device_and_gives_the_cpus_result(pool, missing_on_apple, name, setup):
     result, expected, operators = pool.submit(worker.run_job, name, setup).result()
@@ -85,6 +84,7 @@ def test_a_full_device_gets_room_first_then_smaller_tiles_in_one_loop(pool):
     assert starts == ["pretend", "pretend", "cpu", "cpu", "cpu", "cpu"] and made_room == [1] and failures == len(starts)
 
 
+@pytest.mark.sweep(cases=0)
 def test_nothing_stays_on_the_device_once_results_are_placed_and_weights_unloaded(pool):
     before, after = pool.submit(worker.left_on_the_device).result()
     assert before > 0 and after == 0

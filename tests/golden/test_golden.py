@@ -33,6 +33,7 @@ def textures():
 
 PICTURES = {
     "default": lambda: stylize(photo(), night()),
+    "as_a_whole": lambda: stylize(photo(), night(), match=0),
     "print": lambda: stylize(sample("rocket", 400, 1200), sample("starry_night", 600, 800))[:, 100:244, 500:692],
     "mix_under_a_mask": lambda: stylize(photo(), [night(), shapes()], strength=0.6, mask=left_half(8, 8), **SMALL),
     "regions_and_motifs": lambda: stylize(

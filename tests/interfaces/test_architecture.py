@@ -20,6 +20,7 @@ LIBRARIES = {
     "pillow_heif",
     "safetensors",
     "ot",
+    "huggingface_hub",
 }
 SOURCES = [path.relative_to(PROJECT) for top in ("core", "nodes", "cli") for path in (PROJECT / top).rglob("*.py")]
 EXPORTS = {

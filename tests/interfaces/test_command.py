@@ -30,6 +30,7 @@ def run(line):
     return read_image(line.split("-o ")[1].split()[0]) if ".safetensors" not in line.split("-o ")[1] else None
 
 
+@pytest.mark.sweep(cases=0)
 def test_stylize_is_the_api(folder):
     photo, painting = read_image("photo.png"), read_image("painting.png")
     write_image(folder / "mask.png", left_half(96, 128)[..., None].expand(-1, -1, -1, 3))
@@ -44,6 +45,7 @@ def test_stylize_is_the_api(folder):
     assert psnr(run("stylize photo.png house.safetensors -o out.png"), core.stylize(photo, painting)) > 55
 
 
+@pytest.mark.sweep(cases=0)
 def test_the_other_commands(folder):
     photo = read_image("photo.png")
     strip = run("interpolate photo.png painting.png -t 0 0.5 1 --map data photo.png painting.png map.png -o strip.png")
@@ -61,6 +63,7 @@ def test_the_other_commands(folder):
     assert (folder / "look.cube").read_text().startswith("LUT_3D_SIZE")
 
 
+@pytest.mark.sweep(cases=0)
 def test_synthesize_and_transitions_are_the_api(folder):
     photo, painting = read_image("photo.png"), read_image("painting.png")
     tile = run("synthesize photo.png --width 200 --height 150 --seed 3 --map data photo.png map.png -o tile.png")

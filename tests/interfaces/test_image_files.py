@@ -248,6 +248,7 @@ def test_a_command_that_fails_or_is_ended_leaves_nothing_behind(folder, monkeypa
     assert [path.name for path in folder.iterdir()] == ["style.png"]
 
 
+@pytest.mark.sweep(cases=0)
 def test_long_work_shows_its_progress(capsys, monkeypatch):
     monkeypatch.setattr("ot_style.cli.QUIET_SECONDS", 0)
     monkeypatch.setattr("ot_style.cli.REDRAW_SECONDS", 0)

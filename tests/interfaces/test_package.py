@@ -18,8 +18,11 @@ def test_installing_into_comfyui_adds_only_what_it_lacks():
 
     ours, host = (named((top / "requirements.txt").read_text().splitlines()) for top in (PROJECT, comfyui_path()))
     needed = named(requires("comfyui-ot-style"))
-    # Only the command reads HEIC.
-    assert ours == {name: bound for name, bound in needed.items() if name not in (*host, "pillow-heif")}
+    # Only the command reads HEIC, and the host's transformers brings the hub's client.
+    assert "transformers" in host and "huggingface-hub" in named(requires("transformers"))
+    assert ours == {
+        name: bound for name, bound in needed.items() if name not in (*host, "pillow-heif", "huggingface-hub")
+    }
     assert all(needed[name].contains(bound.version) for name in ("av", "safetensors") for bound in host[name])
 
 

@@ -33,6 +33,7 @@ def test_painting_with_a_saved_style_from_a_phones_picture():
     assert style_gap(made, style) < 0.6 * style_gap(photo, style) and likeness(made, photo) > 0.2
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_palette_a_grade_and_a_repair(folder):
     assert read_image(run("palette astronaut.png cobbles.png weave.png --steps 2 -o out.webp")).shape[2] > 2 * 96
     made = read_image(run("grade astronaut.png starry_night.png --lut out.cube -o out.exr"))

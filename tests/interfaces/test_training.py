@@ -49,7 +49,7 @@ def test_a_frozen_encoder_keeps_saved_styles_valid(trained):
     assert not torch.equal(load_file(path)["decoder.0.1.weight"], load_file(WEIGHTS)["decoder.0.1.weight"])
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize(("name", "parts"), [("paint", {"shaper", "decoder"}), ("enlarge", {"detail"})])
 def test_a_brush_task_trains_its_own_networks_and_the_run_paints(trained, photo, painting, name, parts):
     path = trained(name, "--steps", "2", "--rate", "0.05", "--start", str(BRUSHES))
@@ -64,7 +64,9 @@ def test_a_brush_task_trains_its_own_networks_and_the_run_paints(trained, photo,
 def test_new_brushes_start_as_the_codec_and_read_lightness(trained, photo):
     brushes = core.BundledCodec(trained("paint", "--steps", "1", "--rate", "0")).brushes
     features = core.encode(photo)
-    assert not brushes.strokes(features.map, features.map, *torch.ones(2, 1, 160), (False, False)).any()
+    assert not brushes.strokes(
+        features.map, features.map, torch.ones(1, 1, 320), torch.ones(1, 16 * 16, 1), (False, False)
+    ).any()
     assert torch.equal(*(codec.down(features.map, 4, (False, False)) for codec in (brushes, bundled())))
     read = features.map[0].flatten(1).T.double() @ brushes.tone_axis(4)
     assert torch.stack([read, torch.nn.functional.avg_pool2d(photo.mean(3), 8).flatten()]).corrcoef()[0, 1] > 0.95

@@ -68,6 +68,7 @@ def test_a_video_keeps_its_look_timing_sound_and_tags(folder, source, output, se
         assert np.array_equal(after.sound, before.sound)
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_film_is_painted_as_the_batch_is_and_parts_are_the_whole(folder):
     write_video(folder / "in.mp4", torch.cat([panning(22, SIZE), panning(5, SIZE, name="astronaut")]), **BT709)
     run("stylize in.mp4 style.png --brush-size 6 -o whole")

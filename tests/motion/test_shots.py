@@ -60,6 +60,7 @@ def test_unrelated_pictures_and_variations_on_one_are_alone():
     assert lengths(*(broad + (x - x.mean()) * 0.3 for x in (pictures[2], pictures[2].flip(1), pictures[3]))) == [1] * 3
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("settings", [SMALL, {"codec": core.COLOR_SPACES["lab"]}], ids=["painting", "grade"])
 def test_each_shot_is_as_if_alone(first, second, painting, settings):
     parts = [first, sample("rocket", *SIZE), sample("gravel", *SIZE), second]
@@ -68,6 +69,7 @@ def test_each_shot_is_as_if_alone(first, second, painting, settings):
         assert psnr(stylize(torch.cat(parts), painting, **settings), apart) > 60
 
 
+@pytest.mark.sweep(cases=0)
 def test_the_single_steps_find_shots_too(first, second, painting):
     clip = torch.cat([first, sample("rocket", *SIZE), second])
     with exactly():
@@ -85,6 +87,7 @@ def retouched(photo):
     return versions.clamp(0, 1)
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("chosen", [[0, 1], [0, 1, 0], [0, 3, 4], [0, 1, 2, 3, 4]])
 def test_retouched_versions_are_each_as_if_alone(painting, chosen):
     versions = retouched(sample("astronaut", *SIZE))[chosen]
@@ -93,6 +96,7 @@ def test_retouched_versions_are_each_as_if_alone(painting, chosen):
     )
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize(("count", "grain"), [(5, 1 / 255), (20, 0)])
 def test_in_doubt_frames_share_a_fit_and_no_paint(painting, count, grain):
     versions = retouched(sample("astronaut", *SIZE)).repeat(count // 5, 1, 1, 1)

@@ -12,7 +12,7 @@ def boiling(clip, speed):
     return float((clip[1:, :, : clip.shape[2] - speed] - clip[:-1, :, speed:]).abs().mean())
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize(
     "settings",
     [
@@ -31,11 +31,13 @@ def test_strokes_follow_a_pan_and_stay_sharp(painting, settings):
     assert min(map(sharpness, steady.split(1))) > 0.88 * sharpness(steady[[0, -1]])
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_locked_shot_changes_no_more_than_its_grain(painting):
     clip = sample("rocket", *SIZE) + torch.randn(17, *SIZE, 3) * 0.7 / 255
     assert boiling(stylize(clip, painting, **SMALL), 0) < boiling(clip, 0)
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_fast_object_gets_fresh_paint_and_the_sky_stays_still(painting):
     clip = sample("rocket", *SIZE).repeat(9, 1, 1, 1)
     for index in range(9):
@@ -47,6 +49,7 @@ def test_a_fast_object_gets_fresh_paint_and_the_sky_stays_still(painting):
         assert torch.corrcoef(torch.stack(shapes))[0, 1] > 0.9
 
 
+@pytest.mark.sweep(cases=0)
 def test_masks_regions_and_faint_paint_keep_their_pixels(painting, shapes):
     clip, masks = panning(6, SIZE), torch.zeros(6, *SIZE)
     for index in range(6):
@@ -60,6 +63,7 @@ def test_masks_regions_and_faint_paint_keep_their_pixels(painting, shapes):
     assert psnr(stylize(grainy, painting, strength=0.02, **SMALL), grainy.clamp(0, 1)) > 40
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_schedule_is_steady_costs_few_fits_and_keeps_a_flash(painting, monkeypatch):
     clip, painted, start = panning(17, (64, 96)), [], engine.Features.start
     monkeypatch.setattr(

@@ -4,6 +4,7 @@ from torch.overrides import TorchFunctionMode
 
 from ot_style import core
 from ot_style.core import stylize
+from ot_style.core.engine import STYLE_PARTS
 from tests.pictures import exactly, psnr
 
 JOBS = [stylize, core.interpolate, lambda a, b: stylize(a, b, photographic=True)]
@@ -114,7 +115,7 @@ def test_float64_is_used_only_for_small_solves_on_the_cpu(painting):
     sizes = []
     with Watch():
         stylize(torch.rand(1, 512, 512, 3), painting, strength=0.5, mask=torch.rand(1, 512, 512))
-    assert 0 < max(sizes) <= 161 * 160
+    assert 0 < max(sizes) <= 2 * STYLE_PARTS * 161 * 160
     assert all(g.cov.is_cpu for g in core.gaussian_stats(painting).gaussians.values())
 
 

@@ -109,6 +109,7 @@ def test_every_way_to_change_colour_alone_gives_the_same_grade(photo, painting):
     assert_close(ramp, torch.cat([photo, (photo + expected) / 2, expected]))
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_grade_keeps_light_above_white_and_painting_says_that_it_clips(photo, painting, caplog):
     bright = photo.clone()
     bright[0, :8, :64], bright[0, 50, 50] = torch.linspace(1, 3, 64)[:, None], 12

@@ -17,6 +17,7 @@ def clip():
     return torch.cat([wide[:, :, shift : shift + 96] for shift in range(0, 60, 12)])
 
 
+@pytest.mark.sweep(cases=0)
 def test_batches_broadcast_or_pair(clip, painting):
     styles, masks = torch.cat([painting * gain for gain in (1, 0.9, 0.8, 0.7, 0.6)]), torch.rand(5, 96, 96)
     with exactly():
@@ -45,10 +46,13 @@ def test_shared_statistics_keep_distant_pixels_still(painting, source_stats, mon
     monkeypatch.undo()
     frames = sample("astronaut", 192).repeat(8, 1, 1, 1)
     frames[1::2, :8, :8] = 1
-    shared, apart = (
-        stylize(frames, painting, source_stats=mode)[:, 150:, 150:] for mode in (source_stats, "per_frame")
-    )
-    assert shared.diff(dim=0).abs().max() == 0 < apart.diff(dim=0).abs().max()
+
+    def flicker(mode, match):
+        return stylize(frames, painting, source_stats=mode, match=match)[:, 150:, 150:].diff(dim=0).abs().max()
+
+    assert flicker(source_stats, 0) == 0 < flicker("per_frame", 0)
+    # The model that finds parts sees a whole frame at once, so a trace gets through: under one step of 12 bits.
+    assert flicker(source_stats, 0.5) < 2**-12 < flicker("per_frame", 0.5)
 
 
 @pytest.mark.parametrize("source_stats", ["per_frame", "uniform"])
@@ -59,6 +63,7 @@ def test_a_fade_to_white_ends_without_noise(photo, painting, source_stats):
     assert result.diff(dim=0).abs().mean((1, 2, 3)).max() < 0.16
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("source_stats", ["per_frame", "uniform", "target_frame"])
 def test_chunks_and_tiles_do_not_change_the_result(clip, painting, source_stats):
     with exactly(tile=2**30):
@@ -67,7 +72,7 @@ def test_chunks_and_tiles_do_not_change_the_result(clip, painting, source_stats)
         assert psnr(stylize(clip, painting, source_stats=source_stats, target_index=2), whole) > 70
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("wrap", ["none", "both"])
 def test_tiles_leave_no_seams(painting, wrap):
     image = sample("rocket", 601, 1203)
@@ -92,6 +97,7 @@ def test_a_latent_of_another_size_is_fitted_on_as_it_is():
     assert psnr(part, stylize({"samples": cells}, style, top_level=1)["samples"][..., :10]) > 80
 
 
+@pytest.mark.sweep(cases=0)
 def test_parts_with_one_fit_share_their_end_frame(clip, painting):
     whole = stylize(clip, painting, source_stats="target_frame", target_index=1)
     first, second = (stylize(part, painting, fit_on=clip[1:2]) for part in (clip[:3], clip[2:]))
@@ -100,6 +106,7 @@ def test_parts_with_one_fit_share_their_end_frame(clip, painting):
     assert psnr(torch.cat(parts[1:]), parts[0]) > 40
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("source_stats", ["per_frame", "target_frame"])
 def test_each_scheduled_frame_is_that_setting_alone(clip, painting, shapes, source_stats):
     strengths, shares = [0, 0.25, 0.5, 0.75, 1], [1, 0.8, 0.6, 0.3, 0]
@@ -124,6 +131,7 @@ def test_a_full_device_is_retried_in_smaller_tiles(painting, monkeypatch):
         assert psnr(stylize(image, painting), expected) > 70
 
 
+@pytest.mark.sweep(cases=0)
 def test_progress_advances_and_a_cancelled_run_leaves_no_trace(clip, painting):
     class Cancelled(BaseException):
         pass
@@ -155,6 +163,7 @@ def test_a_4k_image_ten_times_leaves_no_tensors_behind(painting):
     assert alive() == before
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_long_clip_is_fitted_on_frames_where_the_mask_shows(clip, painting, monkeypatch):
     monkeypatch.setattr("ot_style.core.motion.shared_fit.FIT_PIXELS", 0)
     long_clip, masks = clip.repeat(4, 1, 1, 1), torch.zeros(20, 96, 96)

@@ -40,10 +40,11 @@ def test_pixels_outside_a_mask_are_unchanged(photo, painting):
 
 def test_a_mask_selects_what_is_measured(photo, painting, shapes):
     mask = left_half(128, 128)
-    inside = stylize(photo, painting, mask=mask)[:, :, :64]
+    # Matched parts would come in the content's proportions, and not with the style's own mean.
+    inside = stylize(photo, painting, mask=mask, match=0)[:, :, :64]
     assert (inside.mean((0, 1, 2)) - painting.mean((0, 1, 2))).abs().max() < 0.02
     beside = torch.cat([painting[:, :, :128], shapes[:, :128, :128]], 2)
-    result = stylize(photo, beside, style_mask=left_half(128, 256))
+    result = stylize(photo, beside, style_mask=left_half(128, 256), match=0)
     assert (result.mean((0, 1, 2)) - painting[:, :, :128].mean((0, 1, 2))).abs().max() < 0.02
 
 
@@ -68,6 +69,7 @@ def test_an_empty_style_mask_is_explained(photo, painting):
             stylize(photo, painting, style_mask=torch.full((1, 64, 64), level))
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_transition_to_a_cut_out_of_another_size_shows_nothing_hidden(photo, shapes):
     clean, junk = (
         core.interpolate(shapes, disc(photo, hidden), left_half(144, 144), edge_width=0) for hidden in (0.0, 1.0)

@@ -37,17 +37,20 @@ def test_sources_supply_matches_in_proportion_to_their_mass(share):
     assert atlas.mass.flatten()[places].all()
 
 
+@pytest.mark.sweep(cases=0)
 def test_motifs_bring_the_painting_nearer_the_style_by_degrees(photo, night):
     plain, some, many = (stylize(photo, night, motifs=amount) for amount in (0, 0.3, 0.8))
     assert style_gap(many, night) < style_gap(some, night) < style_gap(plain, night)
     assert psnr(stylize(photo, night, motifs=0.01), plain) > psnr(some, plain) + 6
 
 
+@pytest.mark.sweep(cases=0)
 def test_low_strengths_and_self_styling_stay_exact(photo, night):
     assert psnr(stylize(photo, night, motifs=1, strength=0.01), photo) > 38
     assert psnr(stylize(photo, photo, motifs=1), photo) > 50
 
 
+@pytest.mark.sweep(cases=0)
 def test_statistics_and_mixes_pass_their_pictures_along(photo, night, shapes):
     mixed = core.mix_references([core.gaussian_stats(night), shapes], [3, 1])
     assert [picture.share for picture in mixed.pictures[0]] == [0.75, 0.25]
@@ -56,6 +59,7 @@ def test_statistics_and_mixes_pass_their_pictures_along(photo, night, shapes):
     assert torch.equal(by_hand(core.canvas(photo), mixed, motifs=0.6), expected)
 
 
+@pytest.mark.sweep(cases=0)
 def test_no_motif_comes_from_outside_the_style_mask(photo, night):
     def painted(hidden):
         # The gap is wider than the encoder sees.
@@ -66,6 +70,7 @@ def test_no_motif_comes_from_outside_the_style_mask(photo, night):
         assert psnr(painted("shapes"), painted("grass")) > 45
 
 
+@pytest.mark.sweep(cases=0)
 def test_regions_and_masks_have_their_own_motifs(photo, night, shapes):
     left = left_half(256, 512)
     result = stylize(photo, [Region(night, left), Region(shapes, 1 - left)], motifs=0.7)
@@ -74,7 +79,7 @@ def test_regions_and_masks_have_their_own_motifs(photo, night, shapes):
     assert psnr(masked[:, :, :256], stylize(photo, night, mask=left)[:, :, :256]) < 28
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("source_stats", ["per_frame", "target_frame"])
 def test_frames_in_one_chunk_get_their_own_motifs(photo, night, source_stats):
     clip = torch.cat([photo, photo.flip(2)])

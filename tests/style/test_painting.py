@@ -29,7 +29,7 @@ def tone(a, b):
     return float(torch.stack([shrunk(x @ LUMA[:, None], 16).flatten() for x in (a, b)]).corrcoef()[0, 1])
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize(("height", "factor"), [(256, 3), (344, 4)])
 def test_a_large_render_is_its_preview_with_sharp_paint(night, height, factor):
     large = sample("coffee", height * factor, height * factor * 3 // 2)
@@ -39,6 +39,7 @@ def test_a_large_render_is_its_preview_with_sharp_paint(night, height, factor):
     assert sharpness(result) > 0.7 * sharpness(preview)
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_canvas_of_one_more_row_gets_the_same_strokes(night):
     assert psnr(stylize(block_in()[:, :383], night)[:, :350], stylize(block_in(), night)[:, :350]) > 28
 
@@ -50,6 +51,7 @@ def test_a_flat_block_in_gets_strokes_throughout_and_no_scanlines(night):
         assert sharpness(sky_or_mountain) > 0.25 * sharpness(night) and 0.5 < down / across < 2
 
 
+@pytest.mark.sweep(cases=0)
 def test_the_seed_paints_for_new_strokes_in_the_same_colours_but_not_for_new_colours_alone():
     photo = sample("rocket", 341, 512)
     shuffled = photo.view(-1, 3)[torch.randperm(341 * 512)].view_as(photo)
@@ -68,6 +70,7 @@ def test_refining_draws_nothing_on_a_blank_picture_or_under_a_blank_style(night,
         assert stylize(content, style, order=order, refine=5, brush_size=2).std((1, 2)).max() < 1 / 255
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_seed_is_a_take_and_variation_is_its_amount(night):
     def take(seed, variation):
         return stylize(sample("rocket", 341, 512), night, seed=seed, variation=variation)
@@ -83,7 +86,7 @@ def test_a_large_blank_frame_stays_calm(night):
     assert stylize(blank, night, variation=1, motifs=0.5).std((1, 2)).max() < 2 / 255
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("size", [(700, 700), (601, 803)])
 def test_a_large_tile_wraps(night, size):
     result = stylize(sample("cobbles", *size, wrap=(True, True)), night, wrap="both", motifs=0.3)
@@ -107,6 +110,7 @@ def test_large_lettering_is_exact_at_low_strengths_and_comes_back_with_a_small_b
     assert small > max(0.7, usual + 0.2)
 
 
+@pytest.mark.sweep(cases=0)
 def test_brush_size_is_relative_and_a_large_brush_stays_sharp(night):
     photo = sample("astronaut", 1024)
     broad = stylize(photo, night, brush_size=3)
@@ -116,15 +120,18 @@ def test_brush_size_is_relative_and_a_large_brush_stays_sharp(night):
     assert psnr(broad, usual) < 22 and sharpness(broad) > 0.8 * sharpness(usual)
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("style", ["hubble_deep_field", "shapes", "starry_night"])
 def test_dark_stays_darker_than_light_and_keep_tones_keeps_the_rest(style):
     photo, style = sample("astronaut", 512), sample(style, 448)
     free, usual, kept = (stylize(photo, style, **given) for given in ({"keep_tones": 0}, {}, {"keep_tones": 1}))
     assert tone(free, photo) < tone(usual, photo) < tone(kept, photo) and tone(kept, photo) > 0.85
-    assert (kept.mean((0, 1, 2)) - style.mean((0, 1, 2))).abs().max() < 0.03
+    # Matched parts come in the content's proportions, so only the whole picture's map has the style's own mean.
+    kept = stylize(photo, style, keep_tones=1, match=0)
+    assert tone(kept, photo) > 0.85 and (kept.mean((0, 1, 2)) - style.mean((0, 1, 2))).abs().max() < 0.03
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_dark_shape_stays_darker_and_loses_its_halo_under_a_dark_style():
     radius = (torch.cartesian_prod(*[torch.arange(512.0)] * 2) - 256).norm(dim=1).view(1, 512, 512)
     content = torch.where(radius[..., None] < 120, sample("gravel", 512) * 0.2, 0.85)
@@ -134,10 +141,12 @@ def test_a_dark_shape_stays_darker_and_loses_its_halo_under_a_dark_style():
         shade, rings = stylize(content, dark, **settings) @ LUMA, ((0, 110), (124, 140), (180, 999))
         return [shade[(radius > low) & (radius < high)].mean() for low, high in rings]
 
-    (inside, rim, ground), (_, free_rim, free_ground) = shades(), shades(keep_tones=0)
-    assert inside < ground - 0.1 and rim - ground < min(0.16, 0.4 * (free_rim - free_ground))
+    for match in (0, 0.5):
+        (inside, rim, ground), (_, free_rim, free_ground) = shades(match=match), shades(keep_tones=0, match=match)
+        assert inside < ground - 0.1 and rim - ground < min(0.16, 0.4 * (free_rim - free_ground))
 
 
+@pytest.mark.sweep(cases=0)
 def test_the_painting_has_more_of_the_styles_broad_colours_than_their_gaussian_gives():
     photo = sample("astronaut", 512)
 
@@ -152,11 +161,11 @@ def test_the_painting_has_more_of_the_styles_broad_colours_than_their_gaussian_g
         picture = sample(name, 400)
         style = core.gaussian_stats(picture)
         plain = core.Style(style.codec, style.gaussians)
-        shaped, unshaped = (distance(stylize(photo, x, keep_tones=0), picture) for x in (style, plain))
+        shaped, unshaped = (distance(stylize(photo, x, keep_tones=0, match=0), picture) for x in (style, plain))
         assert shaped < 0.95 * unshaped, name
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("side", [512, 2048])
 def test_single_steps_give_the_default_painting(side):
     photo, style = sample("rocket", side * 2 // 3, side), sample("starry_night", 900, 1200)
@@ -200,12 +209,14 @@ def test_a_map_fitted_on_a_small_part_is_bounded(night):
         stylize(photo, night, fit_on=photo[:, :32, :32])
 
 
+@pytest.mark.sweep(cases=0)
 def test_frames_of_another_size_can_be_fitted_on(night):
     large = sample("coffee", 600, 900)
     result = stylize(large, night, fit_on=sample("coffee", 300, 450))
     assert (shrunk(result, 3) - shrunk(stylize(large, night), 3)).abs().mean() < 12 / 255
 
 
+@pytest.mark.sweep(cases=0)
 def test_level_1_at_0_keeps_the_contents_colours(photo, painting):
     result = stylize(photo, painting, level_strengths=[0])
     unclipped = ((result > 0) & (result < 1)).all(3)
@@ -215,6 +226,7 @@ def test_level_1_at_0_keeps_the_contents_colours(photo, painting):
     assert psnr(stylize(photo, painting, level_strengths=[0.99]), stylize(photo, painting)) > 38
 
 
+@pytest.mark.sweep(cases=0)
 def test_refining_works_on_the_base_size(painting):
     previews = []
     stylize(sample("rocket", 700, 1400), painting, refine=1, progress=lambda done, x: previews.append(x))

@@ -26,6 +26,7 @@ def test_a_chain_of_levels_gives_the_one_nodes_picture(painting, name, settings)
     assert torch.equal(made, stylize(content, painting, **settings, **SMALL))
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_chain_follows_a_schedule_as_the_one_node_does(painting):
     clip, ramp = panning(6, SIZE), torch.linspace(0.5, 1, 6)
     made = by_hand(core.canvas(clip, **SMALL), core.gaussian_stats(painting), ramp, source_stats="uniform")

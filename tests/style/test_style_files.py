@@ -19,8 +19,12 @@ def test_a_mood_board_survives_the_round_trip_and_holds_only_statistics(tmp_path
     core.save_style(core.mix_references(board, [2, 1]), path := tmp_path / "house.safetensors")
     assert torch.equal(core.stylize(photo, core.load_style(path)), core.stylize(photo, board, weights=[2, 1]))
     levels = [f"level{level}" for level in range(1, 6)] + ["scale1.level2", "scale2.level2"]
-    assert set(load_file(path)) == {"colors"} | {f"{level}.{part}" for level in levels for part in ("mean", "cov")}
-    assert load_file(path)["colors"].shape == (1, 4, 3, 16)
+    gaussians, stored = {f"{level}.{part}" for level in levels for part in ("mean", "cov")}, load_file(path)
+    small = {name for name in gaussians if not name.startswith("scale")}
+    parts = {f"parts{n}.{x}" for n, own in enumerate((gaussians, small), 1) for x in (*own, "cues", "masses", "weight")}
+    assert set(stored) == {"colors"} | gaussians | parts and stored["colors"].shape == (1, 4, 3, 16)
+    # A part is its mean cues and its moments. Nothing in it grows with the picture.
+    assert stored["parts1.cues"].shape == (1, 24, 389) and stored["parts1.level4.cov"].shape == (24, 160, 160)
 
 
 @pytest.mark.parametrize("side", [128, 800])
@@ -43,9 +47,10 @@ def test_a_released_file_opens_whole(version, tmp_path):
 def test_a_version_2_file_still_paints_as_its_picture_does():
     photo, style = sample("coffee", 600, 900), core.load_style(VERSION_1.with_name("style_v2.safetensors"))
     assert len(style.scales) == 1 and style.colors is not None
-    assert psnr(core.stylize(photo, style), core.stylize(photo, sample("starry_night", 444, 560))) > 28
+    assert psnr(core.stylize(photo, style), core.stylize(photo, sample("starry_night", 444, 560), match=0)) > 28
 
 
+@pytest.mark.sweep(cases=0)
 def test_a_version_1_file_mixes_with_a_picture_and_is_saved_again(tmp_path):
     photo, large = sample("coffee", 600, 900), sample("shapes", 800)
     mixed = core.mix_references([core.load_style(VERSION_1), large], [1, 99])
@@ -53,13 +58,23 @@ def test_a_version_1_file_mixes_with_a_picture_and_is_saved_again(tmp_path):
     assert psnr(core.stylize(photo, core.load_style(path)), core.stylize(photo, large)) > 28
 
 
-@pytest.mark.parametrize("name", ["colors", "scale1.level2.cov"])
-def test_damaged_scales_and_colours_are_refused(tmp_path, name):
+@pytest.mark.parametrize("name", ["colors", "scale1.level2.cov", "parts1.cues", "parts1.masses", "parts1.level3.mean"])
+def test_damaged_scales_colours_and_parts_are_refused(tmp_path, name):
     style = core.gaussian_stats(sample("shapes", 600))
     core.save_style(style, whole := tmp_path / "whole.safetensors")
-    tensors, metadata = load_file(whole), {"format": "ot-style", "version": "2", "codec": style.codec}
+    tensors, metadata = load_file(whole), {"format": "ot-style", "version": "3", "codec": style.codec}
     save_file(tensors | {name: tensors[name][:, 1:].clone()}, path := tmp_path / "cut.safetensors", metadata)
     with pytest.raises(ValueError, match=r"cut\.safetensors is damaged"):
+        core.load_style(path)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("masses", 0), ("masses", 2), ("weight", 0), ("weight", 3)])
+def test_parts_that_do_not_add_up_are_refused(tmp_path, painting, name, factor):
+    core.save_style(core.gaussian_stats(painting), whole := tmp_path / "whole.safetensors")
+    tensors, metadata = load_file(whole), {"format": "ot-style", "version": "3", "codec": bundled().id}
+    tensors[f"parts1.{name}"] *= factor
+    save_file(tensors, path := tmp_path / "odd.safetensors", metadata)
+    with pytest.raises(ValueError, match=r"odd\.safetensors is damaged: its parts do not add up"):
         core.load_style(path)
 
 
@@ -88,9 +103,9 @@ def test_damaged_and_foreign_files_name_the_file_and_run_nothing(tmp_path, load)
 
 def test_a_newer_format_asks_for_an_update(tmp_path):
     save_file(
-        load_file(VERSION_1), path := tmp_path / "new.safetensors", {"format": "ot-style", "version": "3", "codec": "x"}
+        load_file(VERSION_1), path := tmp_path / "new.safetensors", {"format": "ot-style", "version": "4", "codec": "x"}
     )
-    with pytest.raises(ValueError, match=r"new\.safetensors has format version 3.*Update"):
+    with pytest.raises(ValueError, match=r"new\.safetensors has format version 4.*Update"):
         core.load_style(path)
 
 

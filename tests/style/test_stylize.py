@@ -23,10 +23,11 @@ def test_the_result_is_nearer_the_style(photo, painting, order, method):
 
 @pytest.mark.parametrize("strength", [1.0, 0.4])
 def test_single_steps_give_the_single_pass(photo, painting, strength):
-    style, brush = core.gaussian_stats(core.encode(painting)), {"seed": 3, "brush_size": 2, "keep_tones": 0.7}
-    assert torch.equal(
-        by_hand(core.canvas(photo, **brush), style, strength), stylize(photo, painting, strength=strength, **brush)
-    )
+    # The statistics of features are those of the whole picture.
+    for source, match in ((painting, 0.8), (core.encode(painting), 0)):
+        brush = {"seed": 3, "brush_size": 2, "keep_tones": 0.7, "match": match}
+        made = by_hand(core.canvas(photo, **brush), core.gaussian_stats(source), strength)
+        assert torch.equal(made, stylize(photo, painting, strength=strength, **brush))
 
 
 @pytest.mark.parametrize("strength", [1.0, 0.4])
@@ -53,7 +54,7 @@ def test_a_large_style_is_shrunk_alike_by_both_routes(photo):
     assert torch.equal(stylize(photo, large, **loop), stylize(photo, at_one_scale, **loop))
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("order", ORDERS)
 def test_the_strength_slider_moves_evenly(photo, painting, order):
     frames = stylize(photo, painting, strength=torch.linspace(0, 1, 9).tolist(), order=order)
@@ -63,6 +64,7 @@ def test_the_strength_slider_moves_evenly(photo, painting, order):
     assert 0.35 < (frames[4] - frames[0]).abs().mean() / (frames[8] - frames[0]).abs().mean() < 0.65
 
 
+@pytest.mark.sweep(cases=0)
 def test_small_text_survives(painting):
     text = small_text()
     assert torch.equal(stylize(text, painting, strength=0), text)
@@ -72,7 +74,7 @@ def test_small_text_survives(painting):
     assert psnr(stylize(text, text, refine=3), text) > 40
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("size", [(274, 414), (333, 491), (17, 17), (1, 1), (8, 2000)])
 def test_any_size_comes_back_unshifted(size, painting):
     image = sample("coffee", *size)
@@ -100,7 +102,7 @@ def test_no_band_runs_along_the_border(painting):
     assert frame.std(0).max() < 1.5 / 255
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("metric", METRICS)
 def test_flat_and_grey_pictures_give_no_noise(photo, painting, metric):
     flat, grey = torch.full((1, 32, 32, 3), 0.5), painting.mean(3, keepdim=True)
@@ -116,6 +118,7 @@ def test_flat_and_grey_pictures_give_no_noise(photo, painting, metric):
     assert stylize(photo, [grey, grey * 0.8], metric=metric).std(3).mean() < 2 / 255
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.usefixtures("small_canvas")
 def test_weights_are_normalised_and_zero_drops_a_style(photo, painting, shapes):
     three = [painting, shapes, photo]
@@ -124,6 +127,7 @@ def test_weights_are_normalised_and_zero_drops_a_style(photo, painting, shapes):
     assert torch.equal(stylize(photo, [painting, shapes], content_weight=1), stylize(photo, three))
 
 
+@pytest.mark.sweep(cases=0)
 def test_refining_closes_the_gap_in_inference_mode_and_shows_previews(painting):
     previews, photo = [], sample("astronaut", 256, 512)
     with torch.inference_mode():
@@ -140,6 +144,7 @@ def test_the_papers_grade_is_one_affine_map_of_colours(photo, painting):
     assert (result.mean(0) - painting.mean((0, 1, 2))).abs().max() < 0.02
 
 
+@pytest.mark.sweep(cases=0)
 def test_colours_can_come_from_the_content_or_another_style(photo, painting):
     pencil = sample("pencil", 128)
     kept = stylize(photo, pencil, keep_colors=True)
@@ -172,6 +177,7 @@ def test_wrapping_keeps_a_tile_tileable(painting, side):
     assert seam(result, 1) < 1.1 and seam(result, 2) < 1.1
 
 
+@pytest.mark.sweep(cases=0)
 @pytest.mark.usefixtures("small_canvas")
 def test_palette_cells_are_the_single_results(photo, painting, shapes):
     with exactly():

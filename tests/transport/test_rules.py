@@ -29,6 +29,7 @@ def partners(rule, a, b, softness=0.05, seed=0):
     return RULES[rule](a, b, softness, seed).across.apply(a.cells[None])[0]
 
 
+@pytest.mark.sweep(cases=0)
 @given(st.integers(2, 40), st.integers(2, 40), st.sampled_from([0.02, 0.1, 1.0]))
 def test_sinkhorn_equals_pots_log_domain_solver(n, m, softness):
     x, y = cloud(n, 1, n).cells, cloud(m, 1, 100 + m).cells
