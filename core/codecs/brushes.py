@@ -20,6 +20,7 @@ class BrushCodec(ChainedCodec):
     def __init__(self, plain: ChainedCodec, network: Brushes, ready: Callable[[], Brushes] | None = None) -> None:
         """`ready` gives the network to run, which is by default a frozen copy on the job's device."""
         self.id, self.depth, self.flat_share = plain.id, plain.depth, plain.flat_share
+        self.false_borders = plain.false_borders
         self.plain, self._network = plain, ready or Placed(network)
         self._tones = [LUMA.flatten(), *(axis.detach().cpu() for axis in network.tones)]
 

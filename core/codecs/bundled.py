@@ -26,6 +26,7 @@ class BundledCodec(ChainedCodec):
     depth = DEEPEST_LEVEL
     exact_levels = 1
     flat_share = 0.04
+    false_borders = range(3, DEEPEST_LEVEL + 1)
 
     def __init__(self, path: Path | str = WEIGHTS) -> None:
         network = loaded(Pyramid, Path(path))

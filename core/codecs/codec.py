@@ -35,6 +35,8 @@ class Codec(ABC):
     """The same features with decoders that paint by scales, if there are any."""
     exact_levels = 0
     """Decoding loses nothing from the levels up to this one."""
+    false_borders = range(0)
+    """The levels whose outer cells are unlike any inside a picture."""
 
     def grades_from(self, level: int) -> bool:
         """Whether starting there changes colour alone, which is done through a table."""

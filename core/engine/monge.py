@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..media import cells_of, map_of, resized_bilinear, size_of
 from ..transport import AffineMap, Gaussian, Transport, bounded, fit_map, trace
+from .borders import has_false_border, with_mirrored_border
 from .features import Aim, Features, gaussian_of
 from .renderer import Move
 
@@ -25,6 +26,7 @@ class CellMove(Move):
     aim: Aim = Aim(keep=0 * FULL_STRENGTH)  # noqa: RUF009
     is_by_parts: bool = False
     """Whether the transport is an affine map for each part."""
+    mirrors_border: bool = False
 
     def moved(self, x: Tensor) -> Tensor:
         groups = len(self.aim.keep)
@@ -37,6 +39,7 @@ class CellMove(Move):
 
     @override
     def apply(self, features: Features) -> Features:
+        features = with_mirrored_border(features) if self.mirrors_border else features
         x, shares = features.map, features.shares
         moved = self._moved_by_parts(x, shares) if self.is_by_parts else self.moved(x)
         return replace(features.changed_to(moved), aims=(*features.aims, self.aim))
@@ -113,7 +116,8 @@ def fit_monge(
     if match:
         cost, whole, parts = (cost.view_as(match.masses) * match.masses).sum(1), match.whole(target), target
     keep = features.aim.keep.minimum(1 - strength.minimum(novelty(cost, whole_source, whole)))
-    return CellMove(affine, Aim(keep, contrast, whole, level, parts), is_by_parts=match is not None)
+    mirrors_border = has_false_border(features) and bool((keep < 1).any())
+    return CellMove(affine, Aim(keep, contrast, whole, level, parts), match is not None, mirrors_border)
 
 
 def fit_restoring(features: Features, kept: Tensor | None = None) -> CellMove:

@@ -102,6 +102,23 @@ def test_no_band_runs_along_the_border(painting):
     assert frame.std(0).max() < 1.5 / 255
 
 
+def stray_colour(image):
+    """The most that a side's outer pixels vary along the axis of colour where the inside varies least, over that."""
+    colors = torch.nn.functional.avg_pool2d(image.movedim(3, 1), 4, 1)[0].movedim(0, 2)
+    inside = colors[16:-16, 16:-16].flatten(0, 1)
+    variances, axes = torch.linalg.eigh(inside.T.cov())
+    stray = ((colors - inside.mean(0)) @ axes[:, 0]).square() / variances[0]
+    return max(float(side.mean().sqrt()) for side in (stray[0], stray[-1], stray[:, 0], stray[:, -1]))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("start", "height"), [(core.canvas, 304), (core.canvas, 299), (core.encode, 299)])
+def test_a_landscape_has_no_coloured_band_along_any_side(painting, start, height):
+    landscape = sample("rocket", 320, 512)
+    landscape[:, 130:] = sample("grass", 512)[:, :190] * torch.tensor([0.5, 0.45, 0.25])
+    assert stray_colour(by_hand(start(landscape[:, :height]), core.gaussian_stats(painting))) < 1.8
+
+
 @pytest.mark.sweep(cases=0)
 @pytest.mark.parametrize("metric", METRICS)
 def test_flat_and_grey_pictures_give_no_noise(photo, painting, metric):
