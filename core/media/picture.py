@@ -21,6 +21,8 @@ type Emit = Callable[[int, Tensor], None]
 """Takes finished frames (B, C, H, W) with the number of the first."""
 
 MAX_PIXELS = 2**27
+# Work is done in whole cells and with margins, so a thinner strip costs nearly as much as one this thick.
+THINNEST = 64
 # Resampling overshoots white by less than this.
 OVERSHOOT = 1.25
 
@@ -31,6 +33,10 @@ def check_size(height: int, width: int, name: str) -> None:
     if height * width > MAX_PIXELS:
         raise ValueError(
             f"{name} is {width} x {height}, above the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down first."
+        )
+    if max(height, width) * THINNEST > MAX_PIXELS:
+        raise ValueError(
+            f"{name} is {width} x {height}, above the limit of {MAX_PIXELS // THINNEST:,} for a side. Make it shorter."
         )
 
 

@@ -122,6 +122,7 @@ def huge_png(path, side):
         ("stylize photo.png painting.png -o photo.png", "also an input"),
         ("stylize photo.png sample:nothing -o out.png", "no sample 'nothing'"),
         ("interpolate photo.png painting.png --map data photo.png photo.png out.png -o out.png", "the same file"),
+        ("synthesize photo.png --height 1 --width 100000000 -o out.png", "limit of 2,097,152 for a side"),
         ("synthesize photo.png --map data map.png -o out.png", "a file for each of the 1 textures"),
         ("synthesize photo.png --width -5 -o out.png", "width must be a whole number"),
         ("interpolate photo.png painting.png -t 2 -o out.png", "t must be from 0 to 1"),

@@ -82,6 +82,7 @@ def test_bad_pictures_name_the_cause(photo, painting):
         (photo * 255, "Divide 8-bit"),
         (photo[:0], "empty"),
         (torch.zeros(1).expand(1, 20_000, 20_000, 3), "limit of 134 megapixels"),
+        (torch.zeros(1).expand(1, 1, 10**8, 3), "limit of 2,097,152 for a side"),
         ({"samples": torch.zeros(1, 4, 8, 8)}, "reads latents.*Encode it"),
     ]:
         with pytest.raises(ValueError, match=message):
