@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import runtime
-from ..media import Picture, luma, size_of
+from ..media import Picture, luma, per_item, size_of
 from .flow import View, find_flow, inside, smoothed, warped
 
 SIDE = 192
@@ -23,6 +23,10 @@ JUMP = 0.2
 # Next to a blank frame, a fade has at most the first share of the contrast of the frame beyond.
 # Below the second share of the shot's greatest contrast, a frame is dimmed.
 FADING, DIMMED = 0.8, 0.6
+# A few frames that keep more than this share of their contrast are a series of exposures, and no fade.
+FADED = 0.25
+# Sharpening or smoothing changes the finest detail by more than this share, and grain does not.
+SHARPENED = 0.05
 # Something moves if flow explains this share of the change.
 EXPLAINED = 0.5
 # A camera's grain changes most pixels by more than the first. An edit changes an area by the second, beyond the
@@ -39,6 +43,8 @@ class Link(NamedTuple):
     moves: bool
     has_grain: bool
     is_edited: bool
+    is_regraded: bool
+    """Whether the tone, the colour or the sharpness of the whole frame has changed."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +71,18 @@ def _compare(a: View, b: View) -> Tensor:
     change, left = (((own - x) * seen).square().mean((1, 2, 3)) for x in (other, moved))
     # A local edit changes no other pixel, and an edit of exposure changes no pixel of the pyramid. Grain changes both.
     difference = a.colors - b.colors
-    changes = luma(difference - smoothed(difference)), (ours - unmoved) * a.contrast
+    energy, earlier = (smoothed(x.square()).flatten(1) + GRAIN**2 for x in (ours, unmoved))
+    gain = (energy / earlier).median(1).values.sqrt()
+    changes = luma(difference - smoothed(difference)), (ours - per_item(gain, unmoved) * unmoved) * a.contrast
     grain = torch.minimum(*(x.abs().flatten(1).median(1).values for x in changes))
-    edit = smoothed(smoothed(difference)).abs().amax((1, 2, 3)) - GRAIN_PEAKS * grain
-    is_edited = edit > FAINTEST_EDIT
+    edits, faintest = smoothed(smoothed(difference)).abs().amax(1).flatten(1), FAINTEST_EDIT + GRAIN_PEAKS * grain
+    # The pyramid is divided by the frame's contrast, which a local edit changes too.
+    gains = torch.stack([gain, gain * (a.contrast / b.contrast.clamp_min(BLANK)).flatten()])
+    is_regraded = (edits.median(1).values > faintest) | ((gains - 1).abs().amin(0) > SHARPENED)
+    is_edited = is_regraded | (edits.amax(1) > faintest)
     # Saving an edit again leaves a little noise too. With no edit, any change all over the frame is grain.
     has_grain = (grain > FAINTEST_GRAIN) | (~is_edited & (grain > FAINTEST_GRAIN / 10))
-    return torch.stack([kinship, left < (1 - EXPLAINED) * change, has_grain, is_edited], 1)
+    return torch.stack([kinship, left < (1 - EXPLAINED) * change, has_grain, is_edited, is_regraded], 1)
 
 
 def _is_fade(contrasts: list[float], links: list[bool], index: int) -> bool:
@@ -107,12 +118,18 @@ def _shot(frames: range, contrasts: list[float], links: list[Link]) -> Shot:
     lit = [index for index, contrast in zip(frames, contrasts, strict=True) if contrast >= DIMMED * max(contrasts)]
     if not links:
         return Shot(frames, lit, shares_fit=False, carries_paint=False)
-    _, moves, has_grain, is_edited = (2 * sum(column) >= len(links) for column in zip(*links, strict=True))
+    _, moves, has_grain, is_edited, _ = (2 * sum(column) >= len(links) for column in zip(*links, strict=True))
     is_long, steps = len(frames) >= FEW_FRAMES, [after - before for before, after in pairwise(contrasts)]
-    is_dimmed, is_gradual = len(lit) < len(frames), len(steps) > 2 and (max(steps) < 0 or min(steps) > 0)
-    is_fade = is_dimmed and (is_gradual or is_long)
+    least, most = min(contrasts), max(contrasts)
+    if is_long:
+        # A darker version comes in one step, and a fade in several.
+        is_fade = least < DIMMED * most and max(map(abs, steps)) < DIMMED * (most - least)
+    else:
+        is_fade = least < FADED * most and len(steps) > 2 and (max(steps) < 0 or min(steps) > 0)
     carries_paint = moves or is_fade or has_grain + is_long + (not is_edited) >= 2
-    return Shot(frames, lit, carries_paint or has_grain or is_long or is_gradual or not is_edited, carries_paint)
+    # A new grade rounds every pixel anew, which looks like grain.
+    is_in_doubt = is_long or not is_edited or (has_grain and 2 * sum(x.is_regraded for x in links) <= len(links))
+    return Shot(frames, lit, carries_paint or is_in_doubt, carries_paint)
 
 
 def find_shots(picture: Picture) -> list[Shot]:

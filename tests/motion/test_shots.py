@@ -1,12 +1,15 @@
+import io
+
 import pytest
 import torch
+from PIL import Image
 
 from ot_style import core
 from ot_style.core import stylize
 from ot_style.core.media import MaskedPicture, Picture, blurred
 from ot_style.core.motion import SharedFit
 from ot_style.core.motion.shots import PAIRS_AT_ONCE, find_shots
-from tests.pictures import by_hand, exactly, panning, psnr, sample
+from tests.pictures import by_hand, exactly, panning, psnr, sample, tensor_of
 
 SIZE = (96, 128)
 SMALL = {"brush_size": 4}
@@ -94,6 +97,42 @@ def test_retouched_versions_are_each_as_if_alone(painting, chosen):
     assert torch.equal(
         stylize(versions, painting, **SMALL), stylize(versions, painting, source_stats="per_frame", **SMALL)
     )
+
+
+def softened(photo, share):
+    return photo.lerp(blurred(photo.movedim(3, 1), (False, False)).movedim(1, 3), share)
+
+
+def as_jpeg(frame):
+    file = io.BytesIO()
+    Image.fromarray((frame * 255).round().byte().numpy()).save(file, "JPEG", quality=92)
+    return tensor_of(Image.open(file))
+
+
+REGRADED = {
+    "exposures": lambda x: [x * exposure for exposure in (0.5, 0.7, 1, 1.4)],
+    "sharpened": lambda x: [x, softened(x, -0.4)],
+    "smoothed": lambda x: [x, softened(x, 0.2), softened(x, 0.4)],
+    "grades": lambda x: [x, x.mean(3, keepdim=True).expand_as(x), 1.3 * x - 0.15],
+}
+
+
+@pytest.mark.parametrize("is_jpeg", [False, True])
+@pytest.mark.parametrize("name", REGRADED)
+def test_regraded_versions_share_no_fit(name, is_jpeg):
+    versions = torch.cat(REGRADED[name](sample("astronaut", 256))).clamp(0, 1)
+    versions = torch.cat([*map(as_jpeg, versions)]) if is_jpeg else versions
+    assert not any(shot.shares_fit for shot in find_shots(Picture.of(versions, "frames")))
+
+
+@pytest.mark.parametrize(
+    ("dimming", "is_fade"), [([1, 1, 1, 0.5, 1, 1, 1, 1], False), (torch.linspace(1, 0.5, 8), True)]
+)
+def test_one_dark_version_among_many_is_no_fade(dimming, is_fade):
+    frames = sample("astronaut", *SIZE) * torch.as_tensor(dimming).view(8, 1, 1, 1)
+    for index, frame in enumerate(frames):
+        frame[10 * index : 10 * index + 8, 20:28] += 0.1
+    assert [shot.carries_paint for shot in find_shots(Picture.of(frames, "frames"))] == [is_fade]
 
 
 @pytest.mark.sweep(cases=0)
