@@ -5,9 +5,8 @@ from typing import override
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from ..media import Wrap, bordered, per_item, size_of
+from ..media import Wrap, box_mean, per_item, size_of
 from .features import Features, gaussians_of
 from .renderer import Move, Stay
 
@@ -17,16 +16,12 @@ EDGE_LEVEL = 2
 EDGE_GAIN = 1.4
 
 
-def _local_mean(x: Tensor, reach: int, wrap: Wrap) -> Tensor:
-    return F.avg_pool2d(bordered(x, reach, wrap), 2 * reach + 1, 1)
-
-
 def _detail(x: Tensor, wrap: Wrap) -> Tensor:
-    return (x - _local_mean(x, 2, wrap)).float()
+    return (x - box_mean(x, 2, wrap)).float()
 
 
 def _product(a: Tensor, b: Tensor, wrap: Wrap) -> Tensor:
-    return _local_mean((a * b).mean(1, keepdim=True), 1, wrap)
+    return box_mean((a * b).mean(1, keepdim=True), 1, wrap)
 
 
 @dataclass(frozen=True)
@@ -53,11 +48,10 @@ def fit_edges(features: Features) -> Move:
     """Only a drawn style loses them: it has far fewer edges than a photograph."""
     if features.match is None or not features.is_moved:
         return Stay()
+    amount = features.match.amount * features.match.is_drawn * (1 - features.aim.keep)
+    if not amount.any():
+        return Stay()
     wrap, content = features.canvas.wrap, features.content
     energies = (_detail(x, wrap).square().mean(1, keepdim=True) for x in (features.map, features.originals[-1]))
     painted, own = (x.mean[:, 0] + 1e-8 for x in gaussians_of(energies, content.weights, content.groups))
-    return KeepEdges(
-        EDGE_GAIN * (painted / own).sqrt(),
-        own,
-        features.match.amount * features.match.is_drawn * (1 - features.aim.keep),
-    )
+    return KeepEdges(EDGE_GAIN * (painted / own).sqrt(), own, amount)

@@ -39,10 +39,7 @@ class Match(NamedTuple):
     amount: Tensor
     """(B,): 0 for the map of the whole picture, and 1 from the usual `match` up."""
     complexion: Complexion
-
-    @property
-    def is_drawn(self) -> Tensor:
-        return torch.stack(torch.broadcast_tensors(*(x.weight * x.outline.is_drawn for x in self.members))).sum(0)
+    is_drawn: Tensor
 
     def for_each_part(self, x: Tensor) -> Tensor:
         """From (B, ...), or one for all, to (B * K, ...)."""

@@ -59,13 +59,20 @@ def _exposure(features: Features) -> list[Tensor]:
 
 
 def _complexion(
-    features: Features, content: Outline, style: Style, plans: list[Tensor], amounts: list[Tensor], highlights: Tensor
+    features: Features,
+    content: Outline,
+    style: Style,
+    plans: list[Tensor],
+    amounts: list[Tensor],
+    amount: Tensor,
+    highlights: Tensor,
 ) -> Complexion:
     """The style's paint for skin is tinted before any is laid. Tinting the finished face looks muddy.
 
-    Each member of a mix has a say as far as it is matched by parts, which its `amounts` (B,) give.
+    Each member of a mix has a say as far as it is matched by parts, which its `amounts` (B,) give. `amount`
+    (B, 1) is their mix.
     """
-    paints, presences, amount = [], [], _in_mix(style, amounts)[:, None]
+    paints, presences = [], []
     for member, plan, own in zip(style.parts, plans, amounts, strict=True):
         row, outline = plan[:, SKIN, None], member.outline
         paints.append(own[:, None] * (row @ Cues.of(outline.cues).color)[:, 0])
@@ -92,7 +99,8 @@ def fit_match(features: Features, style: Style, match: float, keep_tones: float,
     wanted = match / USUAL_MATCH * ramp(deviation[:, 0], FADED)
     closeness = [wanted * parts.foreignness(content, x.outline) * x.is_split for x in style.parts]
     amounts = [x.clamp_max(1) for x in closeness]
-    amount = _in_mix(style, amounts).expand(count)
+    mixed = _in_mix(style, amounts)
+    amount = mixed.expand(count)
     if amount.max() < NEGLIGIBLE:
         # A picture that is its own style comes back exactly.
         return UseMatch(None)
@@ -101,8 +109,6 @@ def fit_match(features: Features, style: Style, match: float, keep_tones: float,
         for member, x in zip(style.parts, closeness, strict=True)
     ]
     pooling = _with_skin_apart(_in_mix(style, [parts.pooling_of(plan, content.masses) for plan in plans]), amount)
-    masses, complexion = (
-        content.masses.expand(count, -1),
-        _complexion(features, content, style, plans, amounts, highlights),
-    )
-    return UseMatch(Match(style.parts, tuple(plans), style.metric, pooling, masses, amount, complexion))
+    complexion = _complexion(features, content, style, plans, amounts, mixed[:, None], highlights)
+    masses, is_drawn = content.masses.expand(count, -1), _in_mix(style, [x.outline.is_drawn for x in style.parts])
+    return UseMatch(Match(style.parts, tuple(plans), style.metric, pooling, masses, amount, complexion, is_drawn))

@@ -5,9 +5,8 @@ from typing import override
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from ..media import Wrap, bordered, expanded, luma, per_item, pooled, resized_bilinear, size_of
+from ..media import Wrap, box_mean, expanded, luma, per_item, pooled, resized_bilinear, size_of
 from .features import Features, gaussians_of
 from .renderer import Move
 
@@ -18,7 +17,7 @@ LARGEST_SCALE = 1.5
 
 def _broad_lightness(pixels: Tensor, wrap: Wrap) -> Tensor:
     """With a border of one cell."""
-    return F.avg_pool2d(bordered(pooled(luma(pixels), wrap)[..., 1:-1, 1:-1], 2, wrap), 3, 1)
+    return box_mean(pooled(luma(pixels), wrap)[..., 1:-1, 1:-1], 1, wrap, border=1)
 
 
 def _spread(lightness: Tensor) -> Tensor:
@@ -28,7 +27,7 @@ def _spread(lightness: Tensor) -> Tensor:
 def _broad_shares(features: Features) -> Tensor:
     assert features.shares is not None
     height, width = (-(-side // 4) for side in size_of(features.map))
-    return F.avg_pool2d(bordered(resized_bilinear(features.shares, (height, width)), 2, features.canvas.wrap), 3, 1)
+    return box_mean(resized_bilinear(features.shares, (height, width)), 1, features.canvas.wrap, border=1)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from .masked import MaskedPicture, drawn
 from .picture import MAX_PIXELS, OVERSHOOT, Emit, Picture, Source, check_size
 from .resampling import (
     blurred,
+    box_mean,
     carried_over,
     expanded,
     filled,

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .grids import NO_WRAP, Size, Wrap, size_of, window
+from .grids import NO_WRAP, Size, Wrap, bordered, size_of, window
 
 # CUDA's antialiasing holds all of a pixel's taps in shared memory, which limits how far one call can shrink.
 MOST_SHRINKING = 32
@@ -76,6 +76,11 @@ def expanded(broad: Tensor, size: Size) -> Tensor:
 
 def blurred(x: Tensor, wrap: Wrap) -> Tensor:
     return expanded(pooled(x, wrap), size_of(x))
+
+
+def box_mean(x: Tensor, reach: int, wrap: Wrap, border: int = 0) -> Tensor:
+    """The mean over `reach` cells to each side, for the map and for a `border` of cells around it."""
+    return F.avg_pool2d(bordered(x, reach + border, wrap), 2 * reach + 1, 1)
 
 
 def local_mean(x: Tensor, weights: Tensor, reach: float) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .. import runtime
-from ..media import NO_WRAP, Size, bordered, luma, resized_bilinear, scaled, size_of
+from ..media import NO_WRAP, Size, bordered, box_mean, luma, resized_bilinear, scaled, size_of
 
 SIDE, SMALLEST_SIDE = 448, 10
 CELL = 4
@@ -33,7 +33,7 @@ DOUBT, LOUD = 0.2, 30
 
 
 def smoothed(x: Tensor) -> Tensor:
-    return F.avg_pool2d(bordered(x, 1, NO_WRAP), 3, 1)
+    return box_mean(x, 1, NO_WRAP)
 
 
 @lru_cache(16)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..media import LUMA, NO_WRAP, Size, bordered, cells_of, map_of, ramp, resized_bilinear, size_of
+from ..media import LUMA, NO_WRAP, Size, bordered, box_mean, cells_of, map_of, ramp, resized_bilinear, size_of
 from ..transport import squared_distances
 from .dinov2 import PATCH, WIDTH
 from .model_file import parts_model
@@ -70,7 +70,7 @@ def _steps(pixels: Tensor) -> Tensor:
 
 def _lines(steps: Tensor, weights: Tensor | None, is_style: bool) -> Tensor:
     """Where steps are far larger than usual. A style that is all strokes has few lines, but a busy photograph many."""
-    near = F.avg_pool2d(bordered(steps, LINE_REACH, NO_WRAP), 2 * LINE_REACH + 1, 1).log()
+    near = box_mean(steps, LINE_REACH, NO_WRAP).log()
     shown = torch.ones_like(steps) if weights is None else resized_bilinear(weights, size_of(steps)) + 1e-9
     usual = (steps.log() * shown).sum((2, 3), keepdim=True) / shown.sum((2, 3), keepdim=True)
     above = near - (usual if is_style else usual.clamp_max(CALM))

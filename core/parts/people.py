@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..codecs import Placed, loaded
-from ..media import NO_WRAP, bordered, cells_of, local_mean, map_of, ramp, resized_bilinear, size_of
+from ..media import NO_WRAP, box_mean, cells_of, local_mean, map_of, ramp, resized_bilinear, size_of
 from .complexion import DARK, PALE, lightness_of, nearest_flesh, tint_of
 from .dinov2 import WIDTH
 
@@ -39,7 +39,7 @@ def _reader() -> Placed[nn.Linear]:
 
 
 def _smoothed(x: Tensor) -> Tensor:
-    return F.avg_pool2d(bordered(x, 1, NO_WRAP), 3, 1)
+    return box_mean(x, 1, NO_WRAP)
 
 
 def _has_skin_hue(tints: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..matching import SEARCHED_SCALES, PatchGrid, PatchSolver
-from ..media import bordered, cells_of, resized_bilinear
+from ..media import box_mean, cells_of, resized_bilinear
 
 # A new arrangement starts as pieces of this share of the texture's sides, from random places.
 PIECE, DRAWS = 0.8, 16
@@ -70,7 +70,7 @@ def _continued(source: PatchGrid, shown: Tensor, known: Tensor, seed: int) -> Te
     misfits, usable = (laid - shown.permute(0, 2, 3, 1)).square().sum(3) / typical, source.usable(places)
     costs = (misfits * known[0] * usable + (1 - usable))[:, None]
     for _ in range(2):
-        costs = F.avg_pool2d(bordered(costs, REACH, source.exemplar.wrap), 2 * REACH + 1, 1)
+        costs = box_mean(costs, REACH, source.exemplar.wrap)
     best = (costs[:, 0] + 1 - usable).argmin(0)
     return tries.gather(0, best[None, ..., None].expand(1, -1, -1, 2))[0]
 
