@@ -26,6 +26,13 @@ def test_a_chain_of_levels_gives_the_one_nodes_picture(painting, name, settings)
     assert torch.equal(made, stylize(content, painting, **settings, **SMALL))
 
 
+def test_a_blank_frame_stays_blank_under_a_chains_shared_fit(painting):
+    frames = torch.cat([CONTENTS["a photograph"](), CONTENTS["a blank frame"]()])
+    made = by_hand(core.canvas(frames, **SMALL), core.gaussian_stats(painting), source_stats="target_frame")
+    assert torch.equal(made, stylize(frames, painting, source_stats="target_frame", **SMALL))
+    assert made[1].std((0, 1)).max() < 2 / 255
+
+
 @pytest.mark.sweep(cases=0)
 def test_a_chain_follows_a_schedule_as_the_one_node_does(painting):
     clip, ramp = panning(6, SIZE), torch.linspace(0.5, 1, 6)
