@@ -20,7 +20,7 @@ from .measuring import heading, row
 type Render = Callable[[Tensor, Tensor], Tensor]
 
 
-FIGURES = ("style_gap", "structure", "tone", "palette", "crisp")
+FIGURES = ("style_gap", "structure", "tone", "palette", "stray", "marks", "crisp")
 
 
 def pairs(
@@ -47,15 +47,15 @@ def scores(material: Material) -> None:
     heading("Setting", *FIGURES)
     for side in (512, 1024, 2048):
         judged(material, f"Default, {side} px", core.stylize, side)
-    judged(material, "match 0", partial(core.stylize, match=0))
+    judged(material, "match and marks 0", partial(core.stylize, match=0, marks=0))
     judged(material, "motifs 0.5", partial(core.stylize, motifs=0.5))
     judged(material, "keep_tones 1", partial(core.stylize, keep_tones=1))
 
 
 def graphic_scores(material: Material) -> None:
     heading("Graphic styles", *FIGURES)
-    judged(material, "Graphic, default", core.stylize, styles="graphic")
-    judged(material, "Graphic, match 0", partial(core.stylize, match=0), styles="graphic")
+    for side in (512, 1024):
+        judged(material, f"Graphic, {side} px", core.stylize, side, "graphic")
 
 
 def portrait_scores(material: Material) -> None:

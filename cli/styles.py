@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from .. import core
-from ..core.choices import KEEP_TONES, MATCH, METHODS, ORDERS, VARIATION, WRAPS
+from ..core.choices import KEEP_TONES, MARKS, MATCH, METHODS, ORDERS, VARIATION, WRAPS
 from ..core.files.image_reading import read_mask
 from ..core.files.image_writing import format_for, write_image
 from .arguments import (
@@ -51,7 +51,7 @@ def stylize(options: Namespace) -> None:
         **picked(
             options, "weights", "strength", "refine", "brush_size", "keep_colors", "photographic", "content_weight"
         ),
-        **picked(options, "seed", "variation", "motifs", "keep_tones", "match", "color_map"),
+        **picked(options, "seed", "variation", "motifs", "keep_tones", "match", "marks", "color_map"),
         **picked(options, "metric", "method", "top_level", "bottom_level", "level_strengths", "order"),
         **picked(options, "source_stats", "target_index", "wrap"),
     )
@@ -90,9 +90,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--seed", type=int, default=0, help="chooses the take (default: 0)")
     for name, default, meaning in (
         ("--variation", VARIATION, "how much the seed paints into smooth areas"),
-        ("--motifs", 0.0, "how much of the style's own textons to lay"),
+        ("--motifs", 0.0, "how much of the style's own swirls and dabs to lay"),
         ("--keep-tones", KEEP_TONES, "how closely light and dark follow the content"),
         ("--match", MATCH, "how closely like is painted with like, as skin with the style's skin"),
+        ("--marks", MARKS, "how far the paint is the style's own colours, flat fills, lines and grain"),
     ):
         parser.add_argument(name, type=float, default=default, help=f"0 to 1: {meaning} (default: {default:g})")
     parser.add_argument("--keep-colors", action="store_true", help="take only the strokes from the style")

@@ -5,7 +5,7 @@ from .color.grade import LUT_SIZES
 from .engine import COLOR_MAPS, LARGEST_SEED, MOST_STEPS
 from .media import WRAPS
 from .motion import SOURCE_STATS
-from .paint.by_scales import KEEP_TONES, MATCH, VARIATION
+from .paint.by_scales import KEEP_TONES, MARKS, MATCH, VARIATION
 from .paint.options import LARGEST_BRUSH, ORDERS, SMALLEST_BRUSH
 from .paint.references import EMPTY_MASK
 from .paint.style_file import STYLE_SUFFIX
@@ -26,6 +26,7 @@ __all__ = [
     "LARGEST_SEED",
     "LUT_SIZES",
     "MAP_KINDS",
+    "MARKS",
     "MATCH",
     "METHODS",
     "METRICS",

@@ -12,6 +12,7 @@ from ..core.choices import (
     KEEP_TONES,
     LARGEST_BRUSH,
     LARGEST_SEED,
+    MARKS,
     MATCH,
     METHODS,
     METRICS,
@@ -116,6 +117,11 @@ def brush(**more: Any) -> list[io.Input]:
 def match() -> io.Float.Input:
     tooltip = "How closely like is painted with like: skin as skin, sky as sky. At 0, one map serves the whole picture."
     return fraction("match", MATCH, tooltip, optional=True)
+
+
+def marks() -> io.Float.Input:
+    tooltip = "How far the paint is the style's own colours, flat fills, lines and grain. At 0 it is the network's."
+    return fraction("marks", MARKS, tooltip, optional=True)
 
 
 def motifs(default: float, **more: Any) -> io.Input:

@@ -55,6 +55,7 @@ class Canvas(Node):
                 *s.brush(),
                 s.wrap(advanced=True),
                 s.match(),
+                s.marks(),
             ],
             outputs=[s.Features.Output("features", tooltip="For Monge Map. The last Decode enlarges the painting.")],
         )
@@ -86,9 +87,7 @@ class GaussianStats(Node):
                 s.mask("mask", "The part to learn from."),
             ],
             outputs=[
-                s.Style.Output(
-                    "style", tooltip="Statistics, and the picture for motifs. Save Style keeps only statistics."
-                )
+                s.Style.Output("style", tooltip="Statistics, and the picture for motifs. Save Style keeps no picture.")
             ],
         )
 

@@ -42,7 +42,7 @@ class CoarseToFine(Node):
                 s.choice(
                     "order",
                     ORDERS,
-                    "single_pass paints by scales. The others are the paper's loops, with no seed, tones or match.",
+                    "single_pass paints by scales. The others are the paper's loops, without the brush controls.",
                     advanced=True,
                 ),
                 s.method(advanced=True),
@@ -64,6 +64,7 @@ class CoarseToFine(Node):
                 *s.brush(optional=True),
                 s.motifs(0.0, optional=True),
                 s.match(),
+                s.marks(),
             ],
             outputs=[io.MatchType.Output(kind, "result", "result", tooltip="The painted content, at its own size.")],
         )

@@ -64,6 +64,18 @@ def sharpness(image):
     return float(image.diff(dim=1).square().mean() + image.diff(dim=2).square().mean()) ** 0.5
 
 
+def distances(picture, colors):
+    """From a sample of the picture's pixels to the nearest of the colours (N, 3)."""
+    pixels = picture.flatten(0, 2)
+    return torch.cdist(pixels[torch.linspace(0, len(pixels) - 1, 2003).long()], colors).amin(1)
+
+
+def stray(picture, style):
+    return float(
+        (distances(picture, style.flatten(0, 2)[:: 1 + style[..., 0].numel() // 20_000]) > 0.05).float().mean()
+    )
+
+
 def likeness(x, y):
     """The correlation of the two pictures' edges."""
     edges = [torch.cat([z.mean(-1).diff(dim=-1).flatten(), z.mean(-1).diff(dim=-2).flatten()]) for z in (x, y)]

@@ -4,7 +4,7 @@ import { numberOf, wiredInputs } from "./growing.js";
 import { after, isWired, widgetNamed } from "./hooks.js";
 import { growWeights, moveWeightsWithWires, saveAddedWeights } from "./weights.js";
 
-const BY_SCALES = ["seed", "variation", "keep_tones", "match"];
+const BY_SCALES = ["seed", "variation", "keep_tones", "match", "marks"];
 const STROKES = [...BY_SCALES, "brush_size", "refine", "top_level", "order", "wrap"];
 
 function idleWidgets(node) {

@@ -6,12 +6,13 @@ from .colors import color_shape, fit_colors
 from .edges import EDGE_LEVEL, fit_edges
 from .features import Aim, Features, gaussian_of
 from .grading import COLOR_MAPS, color_style_of, fit_grading
+from .marks import GAMUT_SIZE, TEXTON_SIDE, FlatArt, Marks
 from .matching import USUAL_MATCH, UseMatch, fit_match
 from .monge import CellMove, contrast_for, fit_monge, fit_restoring, novelty
 from .noise import AddNoise, fit_noise
 from .refine import MOST_STEPS, check_refinable, fit_refining, refined
-from .renderer import Fit, Move, Plan, Step, fit, follow, placed, plan_of, render
-from .scales import base_size, enlarging, grid_of, octaves
+from .renderer import Fit, Move, Plan, Stay, Step, fit, follow, placed, plan_of, render
+from .scales import Marking, base_size, enlarging, grid_of, larger_sizes, octaves
 from .skin import fit_skin
 from .splitting import STYLE_PARTS, parts_of, splitting
 from .strokes import fit_strokes

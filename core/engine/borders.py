@@ -21,10 +21,10 @@ def has_false_border(features: Features) -> bool:
     return features.level in features.canvas.codec.false_borders and not features.is_moved and height * width > channels
 
 
-def _mirrored(pixels: Tensor, axis: int, spans: list[tuple[int, int]], stride: int) -> Tensor:
-    """Those spans of cells, side by side. Beyond its border the picture is mirrored."""
+def mirrored(pixels: Tensor, axis: int, start: int, stop: int, stride: int) -> Tensor:
+    """That span of cells. Beyond its border the picture is mirrored."""
     period = 2 * pixels.shape[axis]
-    lines = torch.cat([torch.arange(a * stride, b * stride, device=pixels.device) for a, b in spans]) % period
+    lines = torch.arange(start * stride, stop * stride, device=pixels.device) % period
     return pixels.index_select(axis, lines.minimum(period - 1 - lines))
 
 
@@ -34,12 +34,14 @@ def with_mirrored_border(features: Features) -> Features:
     stride, ends = canvas.codec.stride(features.level), [axis for axis in (2, 3) if not canvas.wrap[axis - 2]]
     for axis in ends:
         count, others = x.shape[axis], [other for other in ends if other != axis]
-        strips = _mirrored(features.originals[1], axis, [(-1, STRIP), (count - STRIP, count + 1)], stride)
+        # As a batch, so that neither side sees the other.
+        spans = (-1, STRIP), (count - STRIP, count + 1)
+        strips = torch.cat([mirrored(features.originals[1], axis, *span, stride) for span in spans])
         for other in others:
-            strips = _mirrored(strips, other, [(-1, x.shape[other] + 1)], stride)
+            strips = mirrored(strips, other, -1, x.shape[other] + 1, stride)
         made, outer = canvas.maps(strips, features.level)[-1], min(OUTER, count)
         for other in others:
             made = made.narrow(other, 1, x.shape[other])
-        x.narrow(axis, 0, outer).copy_(made.narrow(axis, 1, outer))
-        x.narrow(axis, count - outer, outer).copy_(made.narrow(axis, -1 - outer, outer))
+        x.narrow(axis, 0, outer).copy_(made[: len(x)].narrow(axis, 1, outer))
+        x.narrow(axis, count - outer, outer).copy_(made[len(x) :].narrow(axis, -1 - outer, outer))
     return replace(features, map=x, originals=(*features.originals[:-1], x))

@@ -13,7 +13,7 @@ from .renderer import Move, Stay
 # The next map and the decoder turn what is added at this level into the style's own paint.
 EDGE_LEVEL = 2
 # The strength that an edge is given, relative to the painting's own detail.
-EDGE_GAIN = 1.4
+EDGE_GAIN = 1.1
 
 
 def _detail(x: Tensor, wrap: Wrap) -> Tensor:

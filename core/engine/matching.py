@@ -12,7 +12,7 @@ from .. import parts
 from ..media import NO_WRAP, cells_of, ramp
 from ..parts import SKIN, SKIN_HALVES, Cues, Outline
 from .features import Features
-from .match import Complexion, Match
+from .match import Balance, Complexion, Match
 from .renderer import Move
 from .splitting import outline_of
 from .style import Style
@@ -92,6 +92,13 @@ def _with_skin_apart(pooling: Tensor, amount: Tensor) -> Tensor:
     return torch.lerp(pooling, apart / apart.sum(2, keepdim=True), amount[:, None, None])
 
 
+def _balance(masses: Tensor, style: Style, amount: Tensor) -> Balance:
+    is_skin = torch.arange(masses.shape[1]) < SKIN_HALVES.stop
+    skin = _in_mix(style, [x.outline.masses[:, SKIN_HALVES] for x in style.parts]).expand(len(masses), -1)
+    others = F.normalize(masses[:, ~is_skin] + 1e-9, p=1, dim=1) * (1 - skin.sum(1, keepdim=True))
+    return Balance(torch.cat([skin, others], 1), amount[:, None] * ~is_skin)
+
+
 def fit_match(features: Features, style: Style, match: float, keep_tones: float, count: int) -> UseMatch:
     """For at least `count` groups of frames, which a schedule may ask of one picture."""
     content, (highlights, deviation) = outline_of(features), _exposure(features)
@@ -111,4 +118,8 @@ def fit_match(features: Features, style: Style, match: float, keep_tones: float,
     pooling = _with_skin_apart(_in_mix(style, [parts.pooling_of(plan, content.masses) for plan in plans]), amount)
     complexion = _complexion(features, content, style, plans, amounts, mixed[:, None], highlights)
     masses, is_drawn = content.masses.expand(count, -1), _in_mix(style, [x.outline.is_drawn for x in style.parts])
-    return UseMatch(Match(style.parts, tuple(plans), style.metric, pooling, masses, amount, complexion, is_drawn))
+    # Above the usual `match`, the parts go their own way by degrees.
+    balance = _balance(masses, style, amount * min(1, (1 - match) / (1 - USUAL_MATCH)))
+    return UseMatch(
+        Match(style.parts, tuple(plans), style.metric, pooling, masses, amount, complexion, is_drawn, balance)
+    )

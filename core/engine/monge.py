@@ -72,7 +72,7 @@ def _sources(features: Features, x: Tensor) -> Gaussian:
 def _targets(features: Features, style: Gaussian, contrast: Tensor) -> Gaussian:
     """With only that share of their variance: within each part, and between them."""
     if match := features.match:
-        parts, centre = match.targets(features.level), match.for_each_part(style.mean)
+        parts, centre = match.targets(features.level, style), match.for_each_part(style.mean)
         contrast = match.for_each_part(contrast)
         style = Gaussian(torch.lerp(centre, parts.mean, contrast.sqrt()[:, None]), parts.cov)
     cov = style.cov * contrast[:, None, None]

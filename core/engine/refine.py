@@ -11,9 +11,10 @@ from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import whole
-from ..codecs import NOISE_VARIANCE, AutoencoderCodec, Codec
-from ..media import MaskedPicture, Size, carried_over, cells_of, per_item, resized_bilinear, size_of, window
+from ..codecs import NOISE_VARIANCE, AutoencoderCodec, BrushCodec, Codec
+from ..media import MaskedPicture, Size, Wrap, box_mean, carried_over, cells_of, per_item, resized_bilinear, size_of
 from ..transport import Gaussian, fit_map, trace
+from .borders import mirrored
 from .canvas import Canvas
 from .features import Aim, Features, gaussian_of
 from .monge import contrast_for
@@ -56,8 +57,10 @@ class _Loss:
     weights: Tensor | None
 
     def _shifted(self, x: Tensor, shift: Shift) -> Tensor:
-        rows, columns = (range(-(by % side), side - by % side) for by, side in zip(shift, size_of(x), strict=True))
-        return window(x, rows, columns, self.canvas.wrap)
+        """A mirrored margin keeps every pixel in view, and away from the encoder's false border."""
+        for axis, by, wraps in zip((2, 3), shift, self.canvas.wrap, strict=True):
+            x = x.roll(by, axis) if wraps else mirrored(x, axis, -JITTER - by, x.shape[axis] + 3 * JITTER - by, 1)
+        return x
 
     def __call__(self, pixels: Tensor, shift: Shift) -> Tensor:
         """A sum with the gradient of W2 at each level, which is x - T(x) with the Monge map T held fixed."""
@@ -143,6 +146,14 @@ def refined(
     return carried_over(made, start, pixels, canvas.wrap)
 
 
+def _with_grain_of(start: Tensor, made: Tensor, wrap: Wrap) -> Tensor:
+    """Calm paint gets back the amount of grain that it had. Adam steps as far there as elsewhere, which roughens it."""
+    before, after = (x.clamp(0, 1) - box_mean(x.clamp(0, 1), 1, wrap) for x in (start, made))
+    had, has = (box_mean(x.square().mean(1, keepdim=True), 2, wrap) + 1e-8 for x in (before, after))
+    is_calm = 1 - had / (had + had.mean((2, 3), keepdim=True))
+    return made + after * is_calm * ((had / has).sqrt().clamp_max(2) - 1)
+
+
 @dataclass(frozen=True)
 class Refine(Move):
     """The one move that waits for the device, because each gradient step fits its own Monge maps."""
@@ -155,9 +166,10 @@ class Refine(Move):
     def apply(self, features: Features) -> Features:
         targets = {aim.level: aim.target for aim in self.aims if aim.target}
         keep = torch.stack(torch.broadcast_tensors(*(aim.keep for aim in self.aims))).amin(0)
-        return replace(
-            features, map=refined(features.map, self.canvas, targets, self.steps, 1 - keep, features.content)
-        )
+        made = refined(features.map, self.canvas, targets, self.steps, 1 - keep, features.content)
+        if isinstance(self.canvas.codec, BrushCodec):
+            made = _with_grain_of(features.map, made, self.canvas.wrap)
+        return replace(features, map=made)
 
 
 def fit_refining(features: Features, canvas: Canvas, steps: int) -> Refine:

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import override
+from typing import NamedTuple, override
 
 import torch
 from torch import Tensor
 
-from ..codecs import DETAIL_LEVEL, BrushCodec
+from ..codecs import DETAIL_LEVEL, STROKE_LEVEL, BrushCodec
 from ..media import (
     Size,
     expanded,
@@ -55,7 +55,7 @@ def octaves(small: Size, large: Size) -> float:
     return math.log2(math.prod(large) / math.prod(small)) / 2
 
 
-def _sizes(base: Size, size: Size) -> list[Size]:
+def larger_sizes(base: Size, size: Size) -> list[Size]:
     """Doublings, so that a smaller render passes through the same scales, and last the picture's own size."""
     count = max(0, math.ceil(octaves(base, size) - SLACK))
     return [scaled(base, 2**step) if step < count else size for step in range(1, count + 1)]
@@ -126,7 +126,21 @@ class Repaint(Move):
         return replace(features, map=pixels, originals=features.originals[:1])
 
 
-def enlarging(codec: BrushCodec, base: Canvas, size: Size, style: Style, seed: int, amount: float) -> Plan:
+class Marking(NamedTuple):
+    """The part that the style's own marks have in the larger scales."""
+
+    share: Tensor
+    flatness: Tensor
+    """Both (B,). Flat art takes no shading from the content."""
+    scales: list[list[Step]]
+    """Its steps at the base size, and at each larger scale."""
+    last: list[Step]
+    """At the picture's own size."""
+
+
+def enlarging(
+    codec: BrushCodec, base: Canvas, size: Size, style: Style, seed: int, amount: float, marking: Marking
+) -> Plan:
     """From the decoded canvas to pixels of that size. `amount` is how much of the finer octaves is paint."""
 
     def share(features: Features) -> Tensor:
@@ -136,19 +150,21 @@ def enlarging(codec: BrushCodec, base: Canvas, size: Size, style: Style, seed: i
         weights, groups = features.content.weights, features.content.groups
         paint, content = map(deviation, gaussians_of([features.map, features.originals[0]], weights, groups))
         gain, keep = CONTENT_GAIN * (paint / (content + 0.025)).clamp_max(LARGEST_CONTRAST), 1 - share(features)
-        return ChooseDetail(share(features) * gain, keep if keep.any() else None, share(features) * GRAIN * paint)
+        shading, bristles = gain * (1 - marking.flatness), GRAIN * paint * (1 - marking.share)
+        return ChooseDetail(share(features) * shading, keep if keep.any() else None, share(features) * bristles)
 
     def fit_repaint(features: Features) -> Repaint:
         # One map serves a whole scale. The parts have their paint by now, and a print is large.
         target = (features.match or style).detail(DETAIL_LEVEL, octaves(base.size, features.canvas.size))
         move = fit_monge(replace(features, match=None), replace(target, cov=FIRMNESS * target.cov))
-        return Repaint(codec, move, share(features))
+        return Repaint(codec, move, share(features) * (1 - marking.share))
 
-    plan = plan_of([fit_detail], 0.01)
-    for index, each in enumerate(_sizes(base.size, size)):
-        # The detail's decoder looks at pairs of cells, so a tile must have whole cells of the level above.
-        canvas = Canvas(codec.plain, DETAIL_LEVEL + 1, each, base.wrap)
-        steps: list[Step] = [Enlarge(canvas, seed + index), Encode(DETAIL_LEVEL), fit_repaint]
+    plan = plan_of([*marking.scales[0], fit_detail], 0.05)
+    repainting: list[Step] = [Encode(DETAIL_LEVEL), fit_repaint] if (marking.share < 1 - 1e-6).any() else []
+    for index, each in enumerate(larger_sizes(base.size, size)):
+        # Textons lie on cells of the stroke level, so a tile must have a whole number of those.
+        canvas = Canvas(codec.plain, STROKE_LEVEL, each, base.wrap)
+        steps = [Enlarge(canvas, seed + index), *repainting, *marking.scales[index + 1]]
         plan += plan_of(steps, math.prod(each) / math.prod(base.size) / 4)
     # A small picture comes from a larger canvas, and a tile from a whole number of cells.
-    return [*plan, *plan_of([ToFullSize()], 0.01)]
+    return [*plan, *plan_of([ToFullSize(), *marking.last], 0.05)]

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from .. import runtime
 from ..checks import Weights, batch_size, mixing_weights, one_of, pick, pick_optional
 from ..media import Picture, Size
 from ..parts import CUE_WIDTHS, Outline
 from ..transport import GAUSSIAN_SHAPE, METRICS, Gaussian, concatenate, frechet_mean, w2_squared
+from .marks import Marks
 
 type Levels = Mapping[int, Gaussian]
 
@@ -86,6 +89,8 @@ class Style:
     parts: tuple[Parts, ...] = ()
     """Those of each style in a mix. They are averaged under `metric` only once they are matched to a content."""
     metric: str = "bures"
+    marks: tuple[Marks, ...] = ()
+    """Those of each picture in a mix or a batch."""
 
     def __len__(self) -> int:
         return max(len(gaussian) for gaussian in self.gaussians.values())
@@ -99,7 +104,8 @@ class Style:
             pictures = pictures[items] if isinstance(items, slice) else tuple(pictures[item] for item in items)
         parts = tuple(member for x in self.parts if (member := x[items]).weight.any())
         colors = pick_optional(self.colors, items)
-        return Style(self.codec, gaussians, tuple(scales), colors, pictures, parts, self.metric)
+        marks = tuple(x._replace(weight=weight) for x in self.marks if (weight := pick(x.weight, items)).any())
+        return Style(self.codec, gaussians, tuple(scales), colors, pictures, parts, self.metric, marks)
 
     def detail(self, level: int, octaves: float) -> Gaussian:
         """A level at that many doublings of the base size. Beyond the picture's own size it stays the same."""
@@ -149,15 +155,25 @@ def batched(styles: Sequence[Style]) -> Style:
     if len(styles) == 1:
         return styles[0]
     colors = torch.cat(shapes) if (shapes := _shapes(styles)) else None
-    pictures = tuple(item for x in styles for item in x.pictures or ()) if all(x.pictures for x in styles) else None
+    pictures = tuple(item for x in styles for item in x.pictures or ((),) * len(x))
     return Style(
         styles[0].codec,
         *_combined(styles, list(styles[0].gaussians), concatenate),
         colors,
-        pictures,
+        pictures if any(pictures) else None,
         _batched_parts(styles),
         styles[0].metric,
+        _batched_marks(styles),
     )
+
+
+def _batched_marks(styles: Sequence[Style]) -> tuple[Marks, ...]:
+    """A picture's marks have no weight in the items of the other styles."""
+    count, found = sum(map(len, styles)), list[Marks]()
+    for start, style in zip(accumulate(map(len, styles), initial=0), styles, strict=False):
+        around = (start, count - start - len(style))
+        found += [x._replace(weight=F.pad(x.weight.expand(len(style)), around)) for x in style.marks]
+    return tuple(found)
 
 
 def _members(styles: Sequence[Style]) -> list[tuple[Parts, ...]]:
@@ -208,7 +224,11 @@ def mix(styles: Sequence[Style], weights: Weights | None = None, metric: str = "
     weighted = zip(_members(styles), table.T, strict=False)
     parts = tuple(replace(x, weight=x.weight * weight) for members, weight in weighted for x in members)
     colors, pictures = _mixed_colors(styles, table), _mixed_pictures(styles, table)
-    return Style(codec, gaussians, scales, colors, pictures, parts, metric if len(styles) > 1 else styles[0].metric)
+    marks = tuple(
+        x._replace(weight=x.weight * w) for style, w in zip(styles, table.T, strict=True) for x in style.marks
+    )
+    metric = metric if len(styles) > 1 else styles[0].metric
+    return Style(codec, gaussians, scales, colors, pictures, parts, metric, marks)
 
 
 def _mixed_colors(styles: Sequence[Style], table: Tensor) -> Tensor | None:
@@ -218,15 +238,15 @@ def _mixed_colors(styles: Sequence[Style], table: Tensor) -> Tensor | None:
 
 
 def _mixed_pictures(styles: Sequence[Style], table: Tensor) -> tuple[tuple[StylePicture, ...], ...] | None:
-    batches = [style.pictures for style in styles if style.pictures]
-    if len(batches) < len(styles):
-        return None
+    """A saved style has none, and leaves its share empty."""
+    batches = [style.pictures or ((),) for style in styles]
 
     def item(index: int) -> tuple[StylePicture, ...]:
         weighted = zip(batches, table[index % len(table)].tolist(), strict=True)
         return tuple(replace(x, share=x.share * w) for batch, w in weighted if w for x in batch[index % len(batch)])
 
-    return tuple(map(item, range(max(len(table), *map(len, batches)))))
+    items = tuple(map(item, range(max(len(table), *map(len, batches)))))
+    return items if any(items) else None
 
 
 def distance(a: Style, b: Style) -> dict[int, Tensor]:

@@ -83,6 +83,10 @@ class Search:
             barred = nearest.where(self.places[nearest] == barred, -1)
         return self.places[strongest(queries, self.keys, self.offsets, barred)]
 
+    def with_prices(self, share: float) -> Self:
+        """With that share of its prices. At 0, it finds the nearest."""
+        return replace(self, offsets=(self.keys.square().sum(1) / -2).lerp(self.offsets, share))
+
     @property
     def prices(self) -> Tensor:
         """What demand adds to the squared distance to each of the places."""
@@ -148,5 +152,4 @@ def fit_matcher(x: Tensor, weights: Tensor, atlas: Atlas, space: Gaussian, wrap:
     queries, keys = atlas.described(components.apply(x), wrap), atlas.described(components.apply(atlas.map), NO_WRAP)
     search = fit_search(queries, keys, weights, atlas.mass)
     # Places that just one cell wants are priced to a tie, which rounding would break. Lower prices favour the nearest.
-    offsets = search.offsets.lerp(search.keys.square().sum(1) / -2, 0.1)
-    return Matcher(atlas, components, replace(search, offsets=offsets))
+    return Matcher(atlas, components, search.with_prices(0.9))

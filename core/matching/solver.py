@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .. import runtime
-from ..media import bordered, resized_bilinear
+from ..media import box_mean, resized_bilinear
 from .patch_grids import PatchGrid
 from .search import Search, fit_search, sampled
 
@@ -65,7 +65,7 @@ class PatchSolver:
         self.unit = (self.norms * mass.flatten()).sum() / mass.sum().clamp_min(1e-12) + 1e-9
         reach, tiles = source.atlas.reach, source.exemplar.tiles
         own = mass[..., reach:-reach, reach:-reach]
-        self.seen = F.pad(F.avg_pool2d(bordered(own, 1, tiles), 3, 1), (reach,) * 4).flatten()
+        self.seen = F.pad(box_mean(own, 1, tiles), (reach,) * 4).flatten()
         # Patches on the rim are partly padding, so the search never offers them.
         self.supply = self.seen.where(self.seen > 0.9 * self.seen.max(), 0).view_as(mass)
         for axis in (axis for axis in (0, 1) if not tiles[axis] and source.cells[axis] > 4 * reach):

@@ -2,7 +2,24 @@
 
 from .bands import Bands, dissolved, energies_of, weighted_sum
 from .films import Film, without_bars
-from .grids import LUMA, NO_WRAP, WRAPS, Size, Wrap, bordered, cells_of, luma, map_of, per_item, ramp, size_of, window
+from .filters import dilated, gaussian_blur, gradients, mean_of_like, ridges, sharpened, slope, smoothed_along, tangents
+from .grids import (
+    LUMA,
+    NO_WRAP,
+    WRAPS,
+    Size,
+    Wrap,
+    bordered,
+    cells_of,
+    continued,
+    luma,
+    map_of,
+    middle,
+    per_item,
+    ramp,
+    size_of,
+    window,
+)
 from .lattices import Lattice, find_lattice
 from .lighting import EVEN_LIGHT, Lighting, fit_lighting
 from .margins import without_margins

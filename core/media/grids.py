@@ -1,5 +1,7 @@
 """Sizes, windows and layouts of BCHW maps."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -28,6 +30,16 @@ def window(x: Tensor, rows: range, columns: range, wrap: Wrap) -> Tensor:
 
 def bordered(x: Tensor, cells: int, wrap: Wrap) -> Tensor:
     return window(x, range(-cells, x.shape[2] + cells), range(-cells, x.shape[3] + cells), wrap)
+
+
+def continued(x: Tensor, wrap: Wrap) -> Tensor:
+    """A tile with a quarter more on each side that wraps, so that filters agree on both sides of its seam."""
+    margins = [math.ceil(side / 4) * wraps for side, wraps in zip(size_of(x), wrap, strict=True)]
+    return window(x, range(-margins[0], x.shape[2] + margins[0]), range(-margins[1], x.shape[3] + margins[1]), wrap)
+
+
+def middle(x: Tensor, size: Size) -> Tensor:
+    return x.narrow(2, (x.shape[2] - size[0]) // 2, size[0]).narrow(3, (x.shape[3] - size[1]) // 2, size[1])
 
 
 def size_of(x: Tensor) -> Size:

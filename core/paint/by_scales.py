@@ -7,14 +7,15 @@ from typing import Self, override
 
 from torch import Tensor
 
-from .. import engine
+from .. import engine, marks
 from ..checks import whole, within
 from ..codecs import BrushCodec
 from ..engine import Plan, Step
 from ..media import MaskedPicture
+from .compositing import UseMask
 from .recipe import Frames, MongeMap, Recipe
 
-VARIATION, KEEP_TONES, MATCH = 0.5, 0.3, engine.USUAL_MATCH
+VARIATION, KEEP_TONES, MATCH, MARKS = 0.5, 0.3, engine.USUAL_MATCH, 1.0
 # With keep_tones at 1, lightness weighs this many times as much in the transport's cost as all else together.
 FULL_TONES = 3.0
 
@@ -27,12 +28,14 @@ class Brush:
     variation: float = VARIATION
     keep_tones: float = KEEP_TONES
     match: float = MATCH
+    marks: float = MARKS
 
     def __post_init__(self) -> None:
         whole(self.seed, "seed", 0, engine.LARGEST_SEED)
         within(self.variation, "variation", 0, 1)
         within(self.keep_tones, "keep_tones", 0, 1)
         within(self.match, "match", 0, 1)
+        within(self.marks, "marks", 0, 1)
 
 
 @dataclass(frozen=True)
@@ -103,10 +106,21 @@ class ByScales(Recipe):
         strokes: list[Step] = [partial(engine.fit_strokes, codec=self.codec)] if level > 1 else []
         return [*strokes, *super()._decoding(level, stop)]
 
+    def _marks_of(self, level: int) -> list[tuple[list[Step], marks.Source]]:
+        """The styles of that level that still show, each with the step that sets its mask if a chain has several."""
+        found: list[tuple[list[Step], marks.Source]] = []
+        has_masks = any(x.mask is not None for x in self.maps)
+        for map_ in (x for x in self.maps if x.level == level):
+            colors = [x for x in self.maps if x.mask is map_.mask][-1]
+            source = marks.Source(map_.style, colors.style, self.brush.marks * self.fine_paint)
+            found = [*(found if map_.mask is not None else []), ([UseMask(map_.mask)] if has_masks else [], source)]
+        return found
+
     @override
     def _finishing(self) -> Plan:
         # The colours of level 1 may come from another style than the paint.
         paint = [x for x in self.maps if x.level > 1][-1]
         size, seed = self.content.picture.size, self.brush.seed
-        enlarging = engine.enlarging(self.codec, self.canvas, size, paint.style, seed, self.fine_paint)
+        marking = marks.marking(self._marks_of(paint.level), self.canvas.size, size, seed)
+        enlarging = engine.enlarging(self.codec, self.canvas, size, paint.style, seed, self.fine_paint, marking)
         return [*self._refining(), *engine.plan_of(self._matching(paint, self.maps[-1]), 0.01), *enlarging]

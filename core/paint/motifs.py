@@ -1,11 +1,11 @@
 """Motifs: the style's own textons, laid where the painting most resembles them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import override
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..codecs import Codec, LatentCodec
 from ..engine import Aim, Features, Move, Style, StylePicture, gaussian_of
@@ -13,7 +13,7 @@ from ..matching import Atlas, Matcher, fit_matcher
 from ..media import (
     NO_WRAP,
     MaskedPicture,
-    bordered,
+    box_mean,
     cells_of,
     map_of,
     per_item,
@@ -52,7 +52,7 @@ def _atlas(pictures: tuple[StylePicture, ...], like: Features, target: Gaussian)
 class MotifMove(Move):
     """Each field has an item for each group of frames."""
 
-    matchers: tuple[Matcher, ...]
+    matchers: tuple[Matcher | None, ...]
     amount: Tensor
     aim: Aim
 
@@ -63,8 +63,8 @@ class MotifMove(Move):
         held = per_item((2 - 2 * self.amount).clamp_max(1), x)
         for _ in range(ROUNDS):
             runs = zip(self.matchers, laid.chunk(len(self.matchers)), strict=True)
-            change = torch.cat([matcher.partners(run, wrap) for matcher, run in runs]) - x
-            broad = F.avg_pool2d(bordered(change, REACH, wrap), 2 * REACH + 1, 1)
+            change = torch.cat([matcher.partners(run, wrap) if matcher else run for matcher, run in runs]) - x
+            broad = box_mean(change, REACH, wrap)
             laid = torch.addcmul(x, change - held * broad, share)
         return replace(features.changed_to(laid), aims=(*features.aims, self.aim))
 
@@ -77,18 +77,22 @@ def fit_motifs(features: Features, style: Style, amount: float) -> MotifMove:
         aim = aim._replace(target=features.measure(features.map))
     assert aim.target and aim.contrast is not None and style.pictures
     x, count, matchers = features.map, content.groups or len(features.map), []
-    runs = zip(x.chunk(count), _weights_on(x, content.weights).chunk(count), strict=True)
-    for index, (run, weights) in enumerate(runs):
+    pictures = [style.pictures[index % len(style.pictures)] for index in range(count)]
+    for index, (run, weights) in enumerate(
+        zip(x.chunk(count), _weights_on(x, content.weights).chunk(count), strict=True)
+    ):
         target = aim.target[[index]]
-        atlas = _atlas(style.pictures[index % len(style.pictures)], features, target)
-        matchers.append(fit_matcher(run, weights, atlas, target, features.canvas.wrap))
-    return MotifMove(tuple(matchers), amount * (1 - aim.keep) * aim.contrast, aim)
+        atlas = _atlas(pictures[index], features, target) if pictures[index] else None
+        matchers.append(fit_matcher(run, weights, atlas, target, features.canvas.wrap) if atlas else None)
+    # The saved styles of a mix lend no motifs.
+    shares = torch.tensor([sum(picture.share for picture in each) for each in pictures])
+    return MotifMove(tuple(matchers), amount * shares * (1 - aim.keep) * aim.contrast, aim)
 
 
-def check_motifs(style: Style, codec: Codec, level: int) -> None:
+def check_motifs(styles: Sequence[Style], codec: Codec, level: int) -> None:
     if level == 1 or isinstance(codec, LatentCodec):
         raise ValueError("Motifs are strokes, which a latent or a change of colour cannot take. Set motifs to 0.")
-    if style.pictures is None:
+    if not any(style.pictures for style in styles):
         raise ValueError(
             "Motifs are cut from the style's pictures, which a saved style never holds. "
             "Connect the pictures themselves, or set motifs to 0."

@@ -36,6 +36,7 @@ def measuring_for(recipe: Recipe) -> Measuring:
             picture,
             max(0, math.ceil(octaves(canvas.size, picture.size))),
             recipe.brush.match > 0,
+            recipe.brush.marks > 0,
         )
     return Measuring(canvas.codec, canvas.level, picture)
 
@@ -117,7 +118,7 @@ class PaintOptions:
         if colors and isinstance(blank, Grading):
             return self.recipe(content, colors, strength)
         if colors and self.codec.plain_first_level:
-            paint = replace(style, gaussians={**style.gaussians, 1: colors.at(1)}, colors=None, parts=())
+            paint = replace(style, gaussians={**style.gaussians, 1: colors.at(1)}, colors=None, parts=(), marks=())
         motif_level = max(min(blank.canvas.level, STROKE_LEVEL), self.bottom_level)
         maps = [
             MongeMap(

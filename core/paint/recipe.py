@@ -101,7 +101,7 @@ class Recipe:
                 origin = features.measure(untouched.map)
             return engine.fit_monge(features, map_.style.at(map_.level), map_.strength, map_.method, origin, kept)
 
-        if not map_.motifs:
+        if not (map_.motifs and map_.style.pictures):
             return [fit_monge]
         # Blending in the style's patches loses contrast, which the last step restores.
         motifs = partial(fit_motifs, style=map_.style, amount=map_.motifs)

@@ -30,7 +30,8 @@ from ..engine import (
     plan_of,
     splitting,
 )
-from ..media import MaskedPicture, Picture, Size, Source, cells_of, filled, scaled, without_margins
+from ..marks import marks_of
+from ..media import MaskedPicture, Picture, Size, Source, cells_of, filled, resized, scaled, without_margins
 from ..parts import has_model
 from ..runtime import Device, Progress
 
@@ -41,8 +42,8 @@ type References = Reference | Sequence[Reference]
 ALWAYS_KEPT = 768**2
 # A style that is measured at one scale before its content is known is sized for a picture like this.
 USUAL_CONTENT = (1024, 1024)
-# A style is measured at up to this many doublings of the base size. Finer detail is only cloth and varnish.
-MOST_SCALES = 2
+# A style gives textons at up to this many doublings of the base size, and Gaussians at the first few of them.
+MOST_SCALES, MOST_DETAILS = 3, 2
 MOST_POOLED_PICTURES = 4
 # ComfyUI's Load Image gives a mask of 1/255 for an opaque GIF.
 EMPTY_MASK = 1.5 / 255
@@ -58,12 +59,13 @@ class Measuring:
     scales: int | None = None
     """For painting by scales, how many larger ones are needed."""
     parts: bool = False
+    marks: bool = False
 
     @classmethod
     def for_any_use(cls, codec: Codec) -> Self:
-        return cls(
-            codec, codec.depth, scales=MOST_SCALES if codec.brushes else None, parts=bool(codec.brushes) and has_model()
-        )
+        if not codec.brushes:
+            return cls(codec, codec.depth)
+        return cls(codec, codec.depth, scales=MOST_SCALES, parts=has_model(), marks=True)
 
     def is_content(self, picture: Picture) -> bool:
         content = self.content.frames if self.content else picture.frames[:0]
@@ -141,16 +143,22 @@ def _style_of(source: MaskedPicture, how: Measuring, name: str) -> Style:
         return color_style_of(_measurable(source, name), how.codec)
     size, pixels = how.size(picture), picture.in_range()
     features = Features.of(source, Canvas(how.codec, how.level, size), pixels)
-    style, larger, own = statistics(features, name), [], octaves(size, picture.size)
-    for scale in range(min(how.scales or 0, MOST_SCALES, math.ceil(own))):
-        canvas = Canvas(how.codec, DETAIL_LEVEL, scaled(picture.size, 2 ** min(0, scale + 1 - own)))
-        larger.append({DETAIL_LEVEL: canvas.maps(canvas.pixels(pixels))[-1]})
+    style, own = statistics(features, name), octaves(size, picture.size)
+    sizes = [
+        scaled(picture.size, 2 ** min(0, n + 1 - own)) for n in range(min(how.scales or 0, MOST_SCALES, math.ceil(own)))
+    ]
+    canvases = [Canvas(how.codec, DETAIL_LEVEL, each) for each in sizes[:MOST_DETAILS]]
+    larger = [{DETAIL_LEVEL: canvas.maps(canvas.pixels(pixels))[-1]} for canvas in canvases]
     style = replace(style, scales=tuple({k: features.measure(x) for k, x in maps.items()} for maps in larger))
-    if not how.parts:
+    if not (how.parts or how.marks):
         return style
-    # The model sees a whole picture at once, but what a mask leaves out must have no say.
+    # Patches and the parts model see past the edge of a mask, but what it leaves out must have no say.
     shown = pixels if source.area is None or how.is_content(picture) else filled(pixels, source.area)
-    return with_parts(style, replace(features, full_size=shown), larger)
+    # The content lends no marks to itself, just as under `content_weight`.
+    if how.marks and (source.mask is not None or not how.is_content(picture)):
+        base, *copies = (resized(shown, each) for each in (size, *sizes))
+        style = replace(style, marks=(marks_of(base, copies, source.weights, style.at(1)),))
+    return with_parts(style, replace(features, full_size=shown), larger) if how.parts else style
 
 
 def measured(reference: Reference, how: Measuring, name: str, mask: Tensor | None = None, pool: bool = False) -> Style:

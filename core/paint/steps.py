@@ -16,7 +16,7 @@ from ..motion import SOURCE_STATS, SharedFit
 from ..runtime import Device, Progress
 from ..transport import METHODS
 from .batch import paint_batch
-from .by_scales import KEEP_TONES, MATCH, VARIATION, Brush, ByScales
+from .by_scales import KEEP_TONES, MARKS, MATCH, VARIATION, Brush, ByScales
 from .motifs import check_motifs
 from .options import PaintOptions
 from .recipe import MongeMap, Recipe
@@ -86,6 +86,7 @@ def canvas(
     variation: float = VARIATION,
     keep_tones: float = KEEP_TONES,
     match: float = MATCH,
+    marks: float = MARKS,
     wrap: str = "none",
     device: Device = None,
     progress: Progress | None = None,
@@ -96,7 +97,7 @@ def canvas(
     codec = codec_for(picture, None, "content")
     if picture.latent is not None or codec.top(level) == 1:
         raise ValueError("A canvas is for painting images, from level 2 up. Use Encode for a latent or for colours.")
-    brush, wraps = Brush(seed, variation, keep_tones, match), choose(WRAPS, wrap, "wrap")
+    brush, wraps = Brush(seed, variation, keep_tones, match, marks), choose(WRAPS, wrap, "wrap")
     options = PaintOptions(codec, codec.top(level), brush_size=brush_size, wrap=wraps, brush=brush)
     options = options.as_far_as_possible(MaskedPicture(picture))
     picture.tell_of_clipping("content")
@@ -180,7 +181,7 @@ def add_motifs(
         raise ValueError("Motifs follow the style and mask of a Monge Map. Connect one straight before them.")
     *earlier, last = recipe.maps
     if motifs:
-        check_motifs(last.style, recipe.canvas.codec, chain.level)
+        check_motifs([last.style], recipe.canvas.codec, chain.level)
     return replace(chain, recipe=replace(recipe, maps=(*earlier, replace(last, motifs=motifs or last.motifs))))
 
 

@@ -1,6 +1,7 @@
-"""Styles as safetensors files. They hold statistics, never the reference images. docs/api.md gives the format."""
+"""Styles as safetensors files. They never hold the reference images. docs/api.md gives the format."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..codecs import DEEPEST_LEVEL
 from ..engine import Parts, Style
 from ..files.tensors import read_tensors
 from ..files.writing import write_bytes
+from ..marks import taken_marks, tensors_of
 from ..parts import CUE_WIDTHS, Outline
 from ..transport import METRICS, SHAPE, Gaussian
 
@@ -32,13 +34,26 @@ def _gaussian_tensors(style: Style) -> dict[str, Tensor]:
     return {f"{name}.{field}": x for name, gaussian in named.items() for field, x in vars(gaussian).items()}
 
 
+def _triangles(covs: Tensor) -> Tensor:
+    return covs[:, torch.ones(covs.shape[1:], dtype=torch.bool).tril()]
+
+
+def _from_triangles(triangles: Tensor, side: int) -> Tensor:
+    lower = triangles.new_zeros(len(triangles), side, side)
+    lower[:, torch.ones(side, side, dtype=torch.bool).tril()] = triangles
+    return lower + lower.tril(-1).mT
+
+
 def style_bytes(style: Style) -> bytes:
     """The contents of the file that `save_style` writes."""
     tensors = _gaussian_tensors(style) | ({} if style.colors is None else {"colors": style.colors})
     for number, parts in enumerate(style.parts, 1):
         # They were measured in single precision, and are most of the file.
-        own = {name: x.float() for name, x in (_gaussian_tensors(parts.paint) | parts.outline._asdict()).items()}
+        own = {name: (_triangles(x) if x.ndim == 3 else x) for name, x in _gaussian_tensors(parts.paint).items()}
+        own = {name: x.float() for name, x in (own | parts.outline._asdict()).items()}
         tensors |= {f"parts{number}.{name}": x for name, x in (own | {"weight": parts.weight}).items()}
+    for number, marks in enumerate(style.marks, 1):
+        tensors |= {f"marks{number}.{name}": x for name, x in tensors_of(marks).items()}
     tensors = {name: x.contiguous().clone() for name, x in tensors.items()}
     data = save(tensors, {"format": FORMAT, "version": str(VERSION), "codec": style.codec, "metric": style.metric})
     # The library shuffles the metadata, but equal styles must give equal files.
@@ -73,7 +88,12 @@ def _taken_gaussians(tensors: dict[str, Tensor], prefix: str, codec: str) -> Sty
         mean, cov = tensors.pop(f"{name}.mean", None), tensors.pop(f"{name}.cov", None)
         if mean is None and cov is None:
             return None
-        if mean is None or cov is None or mean.ndim != 2 or cov.shape != (*mean.shape, mean.shape[1]):
+        if mean is None or cov is None or mean.ndim != 2:
+            raise ValueError(f"{name} is incomplete")
+        items, side = mean.shape
+        if prefix and cov.shape == (items, side * (side + 1) // 2):
+            cov = _from_triangles(cov, side)
+        if cov.shape != (items, side, side):
             raise ValueError(f"{name} is incomplete")
         return Gaussian(mean, cov)
 
@@ -108,16 +128,22 @@ def _taken_parts(tensors: dict[str, Tensor], prefix: str, whole: Style) -> Parts
 
 
 def _style_from(tensors: dict[str, Tensor], codec: str, metric: str) -> Style:
-    """Version 2 is version 3 without parts, and version 1 lacks scales and colours too."""
+    """Version 2 is version 3 without parts and marks, and version 1 lacks scales and colours too."""
     if not all(x.isfinite().all() for x in tensors.values()):
         raise ValueError("it holds NaN or infinity")
     whole, colors = _taken_gaussians(tensors, "", codec), tensors.pop("colors", None)
-    prefixes = takewhile(lambda prefix: f"{prefix}masses" in tensors, (f"parts{number}." for number in count(1)))
-    parts = tuple(_taken_parts(tensors, prefix, whole) for prefix in prefixes)
+
+    def prefixes(kind: str) -> Iterator[str]:
+        return takewhile(lambda prefix: f"{prefix}weight" in tensors, (f"{kind}{number}." for number in count(1)))
+
+    parts = tuple(_taken_parts(tensors, prefix, whole) for prefix in prefixes("parts"))
+    marks = tuple(taken_marks(tensors, prefix, len(whole)) for prefix in prefixes("marks"))
     if tensors or metric not in METRICS:
         raise ValueError("it does not hold a style's levels")
     if parts and not _is_one(torch.stack(torch.broadcast_tensors(*(x.weight for x in parts))).sum(0)):
         raise ValueError("its parts do not add up")
+    if marks and torch.stack(torch.broadcast_tensors(*(x.weight for x in marks))).sum(0).max() > 1 + 1e-4:
+        raise ValueError("its marks do not add up")
     if colors is not None and colors.shape != (len(whole), *SHAPE):
         raise ValueError("its colours do not fit its levels")
-    return replace(whole, colors=colors, parts=parts, metric=metric)
+    return replace(whole, colors=colors, parts=parts, metric=metric, marks=marks)

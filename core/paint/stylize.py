@@ -16,7 +16,7 @@ from ..media import WRAPS, MaskedPicture, Picture, Source, resized_bilinear, wit
 from ..motion import SharedFit
 from ..runtime import Device, Progress
 from .batch import paint_batch
-from .by_scales import KEEP_TONES, MATCH, VARIATION, Brush
+from .by_scales import KEEP_TONES, MARKS, MATCH, VARIATION, Brush
 from .motifs import check_motifs
 from .options import PaintOptions, measuring_for
 from .recipe import Grading, Recipe
@@ -51,6 +51,7 @@ def stylize[S: Source](
     motifs: float = 0.0,
     keep_tones: float = KEEP_TONES,
     match: float = MATCH,
+    marks: float = MARKS,
     keep_colors: bool = False,
     color_style: Reference | None = None,
     photographic: bool = False,
@@ -76,7 +77,7 @@ def stylize[S: Source](
 
     Images are (B, H, W, C) in [0, 1], masks are (B, H, W), and latents are ComfyUI's dicts. A `Schedule` is one
     number, or one for each frame. The paper's loops, latents and other codecs paint at the picture's own scale,
-    where `seed`, `variation`, `keep_tones` and `match` have no part.
+    where `seed`, `variation`, `keep_tones`, `match` and `marks` have no part.
 
     Args:
         styles: A picture or a `Style`, a list of them to mix, or a list of regions.
@@ -87,10 +88,12 @@ def stylize[S: Source](
         brush_size: The size of the strokes relative to the picture, from 0.25 to 16.
         seed: Chooses the take.
         variation: From 0 to 1: how much the seed paints into smooth areas.
-        motifs: From 0 to 1: how much of the style's own textons to lay. It needs the style's pictures.
+        motifs: From 0 to 1: how much of the style's own swirls and dabs to lay, as far as its pictures are given.
         keep_tones: From 0 to 1: how closely light and dark follow the content.
         match: From 0 to 1: how closely each part takes the paint of its like in the style, as skin that of skin.
             At 0, one map serves the whole picture.
+        marks: From 0 to 1: how far the paint is the style's own colours, fills, lines and textons. At 0 it is
+            the networks' alone.
         keep_colors: Take only the strokes from the style.
         color_style: Take the colours from this one.
         photographic: Change colour and tone without painting.
@@ -132,7 +135,7 @@ def stylize[S: Source](
         level_strengths=tuple(by_level),
         wrap=choose(WRAPS, wrap, "wrap"),
         refine=refine,
-        brush=Brush(seed, variation, keep_tones, match),
+        brush=Brush(seed, variation, keep_tones, match, marks),
         motifs=motifs,
         keep_colors=keep_colors,
         color_map=color_map,
@@ -162,10 +165,7 @@ def stylize[S: Source](
                 mixing_weights([1.0] * len(weights), len(found))
             weights = [*([1.0] * len(found) if weights is None else weights), content_weight]
             found.append(_own_style(replace(blank, content=part), shared))
-        style = mix(found, weights, metric)
-        if motifs:
-            check_motifs(style, codec, blank.canvas.level)
-        return style
+        return mix(found, weights, metric)
 
     def job() -> S:
         with runtime.share(0, 0.1):
@@ -178,6 +178,8 @@ def stylize[S: Source](
             if not regions:
                 style = style_of([x for x in given if not isinstance(x, Region)], weights, masked, style_mask)
                 recipes.append(options.recipe(masked, style, strengths, colors))
+        if motifs and blank.canvas.level > 1:
+            check_motifs([recipe.maps[0].style for recipe in recipes], codec, blank.canvas.level)
         with runtime.share(0.1, 1):
             return cast(S, picture.returned(paint_batch(recipes, shared)))
 

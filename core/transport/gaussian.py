@@ -32,8 +32,8 @@ class Gaussian:
         return self if len(self) == 1 else Gaussian(self.mean[items], self.cov[items])
 
     def rounded(self) -> "Gaussian":
-        """To what a file holds in single precision."""
-        return Gaussian(self.mean.float().double(), self.cov.float().double())
+        """To what a file holds in single precision, and as one triangle."""
+        return Gaussian(self.mean.float().double(), ((self.cov + self.cov.mT) / 2).float().double())
 
 
 def concatenate(gaussians: Sequence[Gaussian]) -> Gaussian:

@@ -171,7 +171,7 @@ def test_controls_that_would_change_nothing_are_greyed_out(editor):
     assert editor.idle("paint") == ["target_index"]
     editor.set("paint", {"source_stats": "target_frame", "order": "coarse_to_fine"})
     # "fixed" is the control under the seed.
-    assert editor.idle("paint") == ["seed", "fixed", "variation", "keep_tones", "match"]
+    assert editor.idle("paint") == ["seed", "fixed", "variation", "keep_tones", "match", "marks"]
     editor.set("paint", {"photographic": True})
     editor.reload()
     assert {"brush_size", "refine", "top_level"} <= {*editor.idle("paint")} and "strength" not in editor.idle("paint")

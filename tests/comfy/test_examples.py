@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from ot_style import core
-from ot_style.core.choices import KEEP_TONES, MATCH, VARIATION
+from ot_style.core.choices import KEEP_TONES, MARKS, MATCH, VARIATION
 from ot_style.core.image_files import read_image
 from ot_style.samples import SAMPLES
 from tests.comfy.browser import load, pictures, press_run
@@ -134,7 +134,7 @@ def test_the_hand_wired_template_gives_the_default_painting(server, page):
 def test_a_released_graph_gets_the_new_defaults_and_a_fixed_seed(server, page):
     load(page, PROJECT / "tests" / "released" / "graphs" / "Quick style transfer.json")
     press_run(page, server)
-    assert page.evaluate(VALUES, 3)[12:] == [0, "fixed", VARIATION, KEEP_TONES, 0, MATCH]
+    assert page.evaluate(VALUES, 3)[12:] == [0, "fixed", VARIATION, KEEP_TONES, 0, MATCH, MARKS]
 
 
 def test_the_level_blueprint_is_a_map_and_a_step_down(server, page):

@@ -27,6 +27,7 @@ def inputs(device, other=None):
         "film": torch.nn.functional.pad(torch.cat([photo, photo, photo, photo.flip(1)]), (0, 0, 0, 0, 6, 6)),
         "night": sample("starry_night", 64),
         "shapes": sample("shapes", 40),
+        "flat": sample("shapes", 128),
         "stripes": (torch.arange(48.0) * 0.7).sin().view(1, 1, 48, 1).expand(1, 48, 48, 3) / 3 + 0.5,
         "mask": mask,
     }
@@ -65,6 +66,7 @@ PAINTINGS = {
     "motifs": lambda x, on: stylize(
         x.photo, [x.night, x.shapes], motifs=0.6, brush_size=4, mask=x.mask, style_mask=x.mask, **on
     ),
+    "flat art": lambda x, on: stylize(x.cut_out, x.flat, brush_size=16, wrap="y", **on),
     "canvas steps": canvas_steps,
     "masks and alpha": lambda x, on: stylize(
         x.cut_out, x.night, mask=x.mask, style_mask=x.mask, strength=0.6, brush_size=4, **on

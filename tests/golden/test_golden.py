@@ -33,7 +33,8 @@ def textures():
 
 PICTURES = {
     "default": lambda: stylize(photo(), night()),
-    "as_a_whole": lambda: stylize(photo(), night(), match=0),
+    "as_a_whole": lambda: stylize(photo(), night(), match=0, marks=0),
+    "flat_art": lambda: stylize(sample("astronaut", 288, 384), sample("shapes", 256), brush_size=2)[:, 20:164, 80:272],
     "print": lambda: stylize(sample("rocket", 400, 1200), sample("starry_night", 600, 800))[:, 100:244, 500:692],
     "mix_under_a_mask": lambda: stylize(photo(), [night(), shapes()], strength=0.6, mask=left_half(8, 8), **SMALL),
     "regions_and_motifs": lambda: stylize(

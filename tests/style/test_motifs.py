@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -94,7 +96,7 @@ def test_without_pictures_the_error_says_why(photo, night, tmp_path):
     loaded = core.load_style(path)
     for job in (
         lambda: stylize(photo, loaded, motifs=0.5),
-        lambda: stylize(photo, [loaded, night], motifs=0.5),
+        lambda: stylize(photo, [loaded, loaded], motifs=0.5),
         lambda: core.add_motifs(core.monge_map(core.canvas(photo), loaded)),
     ):
         with pytest.raises(ValueError, match="pictures, which a saved style never holds"):
@@ -102,4 +104,16 @@ def test_without_pictures_the_error_says_why(photo, night, tmp_path):
     with pytest.raises(ValueError, match="Connect one straight before"):
         core.add_motifs(core.canvas(photo))
     with pytest.raises(ValueError, match="a change of colour cannot take"):
-        stylize(photo, night, motifs=0.5, photographic=True)
+        core.add_motifs(core.monge_map(core.encode(photo, 1), core.gaussian_stats(night)))
+
+
+@pytest.mark.sweep(cases=0)
+def test_motifs_apply_where_they_can(photo, night, shapes):
+    graded = stylize(photo, night, photographic=True)
+    assert torch.equal(stylize(photo, night, motifs=0.5, photographic=True), graded)
+    saved = replace(core.gaussian_stats(shapes), pictures=None)
+    weights, halves = [[1, 0.1, 0], [0, 0.9, 1]], [Region(saved, left_half(8, 8)), Region(night, 1 - left_half(8, 8))]
+    plain, laid = (stylize(photo, [saved, night], weights=weights, motifs=x, brush_size=4) for x in (0, 1))
+    assert psnr(laid[0], plain[0]) > 40 > 25 > psnr(laid[1], plain[1])
+    plain, laid = (stylize(photo, halves, motifs=x, brush_size=4) for x in (0, 1))
+    assert torch.equal(laid[:, :, :40], plain[:, :, :40]) and psnr(laid[:, :, -40:], plain[:, :, -40:]) < 25

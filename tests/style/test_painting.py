@@ -106,8 +106,8 @@ def test_large_lettering_is_exact_at_low_strengths_and_comes_back_with_a_small_b
     assert psnr(stylize(page, night, strength=0.01), page) > 38 and psnr(stylize(page, page), page) > 50
     signed, sign = sample("rocket", 683, 1024), (slice(None), slice(60, 76), slice(100, 400))
     signed[sign] = page[:, 8:24, :300]
-    usual, small = (likeness(stylize(signed, night, brush_size=size)[sign], signed[sign]) for size in (1, 0.25))
-    assert small > max(0.7, usual + 0.2)
+    usual, small = (likeness(stylize(signed, night, brush_size=x, marks=0)[sign], signed[sign]) for x in (1, 0.25))
+    assert small > max(0.7, usual + 0.2) and likeness(stylize(signed, night)[sign], signed[sign]) > 0.9
 
 
 @pytest.mark.sweep(cases=0)
@@ -126,8 +126,8 @@ def test_dark_stays_darker_than_light_and_keep_tones_keeps_the_rest(style):
     photo, style = sample("astronaut", 512), sample(style, 448)
     free, usual, kept = (stylize(photo, style, **given) for given in ({"keep_tones": 0}, {}, {"keep_tones": 1}))
     assert tone(free, photo) < tone(usual, photo) < tone(kept, photo) and tone(kept, photo) > 0.85
-    # Matched parts come in the content's proportions, so only the whole picture's map has the style's own mean.
-    kept = stylize(photo, style, keep_tones=1, match=0)
+    # Parts and flat fills come in the content's proportions, so only the whole picture's map has the style's mean.
+    kept = stylize(photo, style, keep_tones=1, match=0, marks=0)
     assert tone(kept, photo) > 0.85 and (kept.mean((0, 1, 2)) - style.mean((0, 1, 2))).abs().max() < 0.03
 
 
@@ -161,7 +161,9 @@ def test_the_painting_has_more_of_the_styles_broad_colours_than_their_gaussian_g
         picture = sample(name, 400)
         style = core.gaussian_stats(picture)
         plain = core.Style(style.codec, style.gaussians)
-        shaped, unshaped = (distance(stylize(photo, x, keep_tones=0, match=0), picture) for x in (style, plain))
+        shaped, unshaped = (
+            distance(stylize(photo, x, keep_tones=0, match=0, marks=0), picture) for x in (style, plain)
+        )
         assert shaped < 0.95 * unshaped, name
 
 

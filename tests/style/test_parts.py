@@ -231,7 +231,7 @@ def test_larger_scales_take_the_paints_parts_whatever_gives_the_colours(monkeypa
     asked, detail = [], Match.detail
     monkeypatch.setattr(Match, "detail", lambda match, *given: asked.append(match.members) or detail(match, *given))
     paint, colors = core.gaussian_stats(painting), core.gaussian_stats(shapes)
-    chain = core.monge_map(core.canvas(photo, brush_size=8), paint)
+    chain = core.monge_map(core.canvas(photo, brush_size=8, marks=0.5), paint)
     core.decode(core.monge_map(core.step_down(core.step_down(core.step_down(chain))), colors))
     assert asked and all(members is paint.parts for members in asked)
 

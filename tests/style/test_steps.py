@@ -5,7 +5,7 @@ import torch
 
 from ot_style import core
 from ot_style.core import stylize
-from tests.pictures import by_hand, left_half, panning, psnr, sample
+from tests.pictures import by_hand, distances, left_half, panning, psnr, sample
 
 SIZE, SMALL = (64, 96), {"brush_size": 8}
 CONTENTS = {
@@ -63,11 +63,17 @@ def test_a_chain_can_be_measured_midway_and_unmoved_is_its_picture(photo, painti
 
 
 def test_two_masked_maps_both_serve_the_levels_below(photo, painting, shapes):
-    left, chain = left_half(128, 128), core.canvas(photo, brush_size=4)
-    for style, mask in ((painting, left), (shapes, 1 - left)):
-        chain = core.monge_map(chain, core.gaussian_stats(style), mask=mask)
-    for half, style in zip(core.decode(chain).chunk(2, 2), (painting, shapes), strict=True):
-        assert (half.mean((0, 1, 2)) - style.mean((0, 1, 2))).abs().max() < 0.03
+    def halves(marks):
+        left, chain = left_half(128, 128), core.canvas(photo, brush_size=4, marks=marks)
+        for style, mask in ((painting, left), (shapes, 1 - left)):
+            chain = core.monge_map(chain, core.gaussian_stats(style), mask=mask)
+        return core.decode(chain).chunk(2, 2)
+
+    for plain, marked, style in zip(halves(0), halves(1), (painting, shapes), strict=True):
+        assert (plain.mean((0, 1, 2)) - style.mean((0, 1, 2))).abs().max() < 0.03
+        # Below the face, whose skin may leave the palette.
+        near, far = (distances(x[:, 64:], style.flatten(0, 2)).mean() for x in (marked, plain))
+        assert near < 0.75 * far
 
 
 def test_a_batch_of_masks_on_any_map_makes_as_many_frames(photo, painting):

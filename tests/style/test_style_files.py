@@ -14,7 +14,7 @@ from tests.pictures import psnr, sample
 VERSION_1 = Path(__file__).parents[1] / "released" / "style_v1.safetensors"
 
 
-def test_a_mood_board_survives_the_round_trip_and_holds_only_statistics(tmp_path, shapes):
+def test_a_mood_board_survives_the_round_trip_and_holds_no_picture(tmp_path, shapes):
     photo, board = sample("coffee", 600, 900), [sample("starry_night", 900, 1200), shapes]
     core.save_style(core.mix_references(board, [2, 1]), path := tmp_path / "house.safetensors")
     assert torch.equal(core.stylize(photo, core.load_style(path)), core.stylize(photo, board, weights=[2, 1]))
@@ -22,9 +22,12 @@ def test_a_mood_board_survives_the_round_trip_and_holds_only_statistics(tmp_path
     gaussians, stored = {f"{level}.{part}" for level in levels for part in ("mean", "cov")}, load_file(path)
     small = {name for name in gaussians if not name.startswith("scale")}
     parts = {f"parts{n}.{x}" for n, own in enumerate((gaussians, small), 1) for x in (*own, "cues", "masses", "weight")}
-    assert set(stored) == {"colors"} | gaussians | parts and stored["colors"].shape == (1, 4, 3, 16)
+    fields = "weight mean cov gamut extremes fills shares flatness outlined coarseness lines highlights textons1"
+    marks = {f"marks{n}.{x}" for n in (1, 2) for x in fields.split()} | {"marks1.textons2"}
+    assert set(stored) == {"colors"} | gaussians | parts | marks and stored["colors"].shape == (1, 4, 3, 16)
     # A part is its mean cues and its moments. Nothing in it grows with the picture.
-    assert stored["parts1.cues"].shape == (1, 24, 389) and stored["parts1.level4.cov"].shape == (24, 160, 160)
+    assert stored["parts1.cues"].shape == (1, 24, 389) and stored["parts1.level4.cov"].shape == (24, 160 * 161 // 2)
+    assert stored["marks1.textons2"].shape == (768, 3, 16, 16)
 
 
 @pytest.mark.parametrize("side", [128, 800])
@@ -47,7 +50,9 @@ def test_a_released_file_opens_whole(version, tmp_path):
 def test_a_version_2_file_still_paints_as_its_picture_does():
     photo, style = sample("coffee", 600, 900), core.load_style(VERSION_1.with_name("style_v2.safetensors"))
     assert len(style.scales) == 1 and style.colors is not None
-    assert psnr(core.stylize(photo, style), core.stylize(photo, sample("starry_night", 444, 560), match=0)) > 28
+    assert (
+        psnr(core.stylize(photo, style), core.stylize(photo, sample("starry_night", 444, 560), match=0, marks=0)) > 28
+    )
 
 
 @pytest.mark.sweep(cases=0)
@@ -58,8 +63,15 @@ def test_a_version_1_file_mixes_with_a_picture_and_is_saved_again(tmp_path):
     assert psnr(core.stylize(photo, core.load_style(path)), core.stylize(photo, large)) > 28
 
 
-@pytest.mark.parametrize("name", ["colors", "scale1.level2.cov", "parts1.cues", "parts1.masses", "parts1.level3.mean"])
-def test_damaged_scales_colours_and_parts_are_refused(tmp_path, name):
+@pytest.mark.sweep(cases=2)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("marks1.textons1", "parts1.level3.cov", "colors", "scale1.level2.cov", "parts1.cues", "parts1.masses"),
+        *("parts1.level3.mean", "marks1.gamut", "marks1.fills", "marks1.cov"),
+    ],
+)
+def test_damaged_scales_colours_parts_and_marks_are_refused(tmp_path, name):
     style = core.gaussian_stats(sample("shapes", 600))
     core.save_style(style, whole := tmp_path / "whole.safetensors")
     tensors, metadata = load_file(whole), {"format": "ot-style", "version": "3", "codec": style.codec}
@@ -76,6 +88,22 @@ def test_parts_that_do_not_add_up_are_refused(tmp_path, painting, name, factor):
     save_file(tensors, path := tmp_path / "odd.safetensors", metadata)
     with pytest.raises(ValueError, match=r"odd\.safetensors is damaged: its parts do not add up"):
         core.load_style(path)
+
+
+@pytest.mark.parametrize(("name", "value"), [("weight", 1.5), ("coarseness", 1e6), ("shares", -1), ("flatness", 2)])
+def test_marks_that_are_out_of_range_are_refused(tmp_path, painting, name, value):
+    core.save_style(core.gaussian_stats(painting), whole := tmp_path / "whole.safetensors")
+    tensors, metadata = load_file(whole), {"format": "ot-style", "version": "3", "codec": bundled().id}
+    tensors[f"marks1.{name}"].fill_(value)
+    save_file(tensors, path := tmp_path / "odd.safetensors", metadata)
+    with pytest.raises(ValueError, match=r"odd\.safetensors is damaged: its marks"):
+        core.load_style(path)
+
+
+@pytest.mark.sweep(cases=0)
+def test_a_board_of_three_large_pictures_stays_under_20_mb():
+    board = [sample(name, 1500, 2400) for name in ("starry_night", "coffee", "gravel")]
+    assert len(core.style_bytes(core.mix_references(board))) < 20 * 10**6
 
 
 def test_the_codec_id_follows_the_encoder_alone(tmp_path):

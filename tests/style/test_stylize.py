@@ -23,9 +23,9 @@ def test_the_result_is_nearer_the_style(photo, painting, order, method):
 
 @pytest.mark.parametrize("strength", [1.0, 0.4])
 def test_single_steps_give_the_single_pass(photo, painting, strength):
-    # The statistics of features are those of the whole picture.
-    for source, match in ((painting, 0.8), (core.encode(painting), 0)):
-        brush = {"seed": 3, "brush_size": 2, "keep_tones": 0.7, "match": match}
+    # The statistics of features are those of the whole picture, with no marks.
+    for source, amount in ((painting, 0.8), (core.encode(painting), 0)):
+        brush = {"seed": 3, "brush_size": 2, "keep_tones": 0.7, "match": amount, "marks": amount}
         made = by_hand(core.canvas(photo, **brush), core.gaussian_stats(source), strength)
         assert torch.equal(made, stylize(photo, painting, strength=strength, **brush))
 
