@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from ..media import cells_of, gaussian_blur, luma, map_of, mean_of_like, resized_bilinear, scaled, size_of
+from ..media import cells_of, gaussian_blur, map_of, mean_of_like, resized_bilinear, scaled, size_of
+from ..parts import lightness_of
 from ..transport import squared_distances
 from .gamut import METRIC
 
@@ -47,7 +48,7 @@ def hardened(votes: Tensor, power: float) -> Tensor:
 
 def evened(painting: Tensor, content: Tensor, weights: Tensor) -> Tensor:
     """The painting's colours without its strokes, in the content's shapes."""
-    both, _ = mean_of_like(torch.cat([painting * weights, weights], 1), content / SAME_SHAPE, NEAR)
+    both = mean_of_like(torch.cat([painting * weights, weights], 1), content / SAME_SHAPE, NEAR)
     size = size_of(content)
     surroundings = gaussian_blur(resized_bilinear(content, scaled(size, 2.5 * SURROUNDINGS)), 1.4)
     return (both[:, :3] / both[:, 3:]).add_(content - resized_bilinear(surroundings, size), alpha=CONTRAST)
@@ -64,7 +65,7 @@ def chosen_fills(
     distances = map_of(squared_distances(cells_of(colors) @ metric, (fills @ metric)[None]), colors).contiguous()
     logits = distances.div_(-2 * SPREAD**2).add_(odds.log())
     votes = logits.sub_(logits.amax(1, keepdim=True)).clamp_min_(-15).softmax(1)
-    shares, _ = mean_of_like(votes * weights, content / SAME_SHAPE, FAR)
+    shares = mean_of_like(votes * weights, content / SAME_SHAPE, FAR)
     for power in ROUNDINGS:
         shares = gaussian_blur(hardened(shares, power), ROUNDNESS * coarseness)
     return shares
@@ -72,7 +73,6 @@ def chosen_fills(
 
 def shades_of(fills: Tensor, among: Tensor, step: float) -> Tensor:
     """For each fill (K, 3), the nearest colour `among` others that is lighter by `step`, or if negative darker."""
-    ours, theirs = (luma(x[..., None, None]).flatten() for x in (fills, among))
-    will_do = (theirs - ours[:, None]) / step >= 1
+    will_do = (lightness_of(among).T - lightness_of(fills)) / step >= 1
     nearest = squared_distances(fills, among).where(will_do, torch.inf).argmin(1)
     return among[nearest].where(will_do.any(1, keepdim=True), fills)

@@ -54,9 +54,11 @@ class Flatten(Move):
         size = min(size_of(made), scaled(self.base, LINE_ZOOM), key=math.prod)
 
         for index, (gain, drawings) in enumerate(zip(self.gains, self.drawings, strict=True)):
+            if not drawings:
+                continue
             frames = slice(index * length, (index + 1) * length)
+            sheets = Sheets(*(continued(x, wrap) for x in _sheets(features, frames, size, self.base, gain)))
             for drawing in drawings:
-                sheets = Sheets(*(continued(x, wrap) for x in _sheets(features, frames, size, self.base, gain)))
                 shares, inside = map(middle, drawing.shapes(sheets), (self.base, size))
                 drawing.draw(shares, inside, features.map[frames], made[frames], wrap)
         return features.changed_to(made)

@@ -67,8 +67,8 @@ def sharpened(x: Tensor, gain: float) -> Tensor:
     return x.lerp(gaussian_blur(x, 1.2), -gain).clamp_(-dilated(-x, 1), dilated(x, 1))
 
 
-def mean_of_like(x: Tensor, guide: Tensor, steps: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """The means of both maps over cells whose `guide` is within about 1, out to the sum of `steps`.
+def mean_of_like(x: Tensor, guide: Tensor, steps: Sequence[int]) -> Tensor:
+    """The means of a map over cells whose `guide` is within about 1, out to the sum of `steps`.
 
     It is the edge-avoiding à-trous filter (Dammertz et al., 2010).
     """
@@ -85,7 +85,7 @@ def mean_of_like(x: Tensor, guide: Tensor, steps: Sequence[int]) -> tuple[Tensor
                 sums.narrow(axis, start, length).addcmul_(neighbour, weight)
                 total.narrow(axis, start, length).add_(weight)
             both = sums.div_(total)
-    return both[:, :count], both[:, count:]
+    return both[:, :count]
 
 
 def tangents(x: Tensor, sigma: float) -> Tensor:

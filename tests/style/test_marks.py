@@ -198,7 +198,7 @@ def test_filters_keep_steps_and_find_lines():
     assert torch.equal(ridges(step + line, 2), line)
     noise = torch.rand(1, 2, 30, 40)
     assert torch.equal(dilated(noise, 3), F.max_pool2d(noise, 7, 1, 3))
-    evened, _ = mean_of_like(step + 0.2 * noise - 0.1, 10 * step, (1, 2, 4))
+    evened = mean_of_like(step + 0.2 * noise - 0.1, 10 * step, (1, 2, 4))
     assert (evened - step).abs().max() < 0.04
     soft = gaussian_blur(step, 1.5)
     crisp = sharpened(soft, 3)
